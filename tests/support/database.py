@@ -6,7 +6,8 @@ import psycopg
 import pytest
 from django.conf import settings
 
-from yres.stack.postgres import OWNER, SERVICE, PrivateDatabase
+from tests.support.clusters import copy_migrated
+from yres.stack.postgres import DATABASE, OWNER, SERVICE, PrivateDatabase
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +15,8 @@ def postgres(tmp_path_factory):
     """The server under pytest-django's database. `postgres.url(role, database)` reaches it."""
     database = PrivateDatabase(tmp_path_factory.mktemp("postgres"))
     try:
-        database.start(durable=False)
+        copy_migrated(database)
+        database.start()
         with psycopg.connect(database.url(), autocommit=True) as superuser:
             # It would come at any moment, and change plans and the order of rows halfway through a test.
             superuser.execute("ALTER SYSTEM SET autovacuum = off")
@@ -30,8 +32,9 @@ def django_db_modify_db_settings(postgres):
     """Tests connect as the owner. `settings.SERVICE_DATABASE_URL` is the same database as the service."""
     password = postgres.access["passwords"][OWNER]
     settings.DATABASES["default"].update(
-        NAME="yres", HOST="127.0.0.1", PORT=postgres.port, USER=OWNER, PASSWORD=password
+        NAME=DATABASE, HOST="127.0.0.1", PORT=postgres.port, USER=OWNER, PASSWORD=password
     )
+    settings.DATABASES["default"].setdefault("TEST", {})["TEMPLATE"] = DATABASE
     settings.DATABASE_URL = postgres.url(OWNER, "test_yres")
     settings.SERVICE_DATABASE_URL = postgres.url(SERVICE, "test_yres")
     settings.SERVICE_ROLE = SERVICE

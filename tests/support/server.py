@@ -16,6 +16,7 @@ import pytest
 import requests
 from psycopg.rows import dict_row
 
+from tests.support.clusters import copy_migrated
 from tests.support.ports import own_port
 from yres.stack.postgres import SERVICE, PrivateDatabase
 
@@ -56,6 +57,11 @@ class Stack:
         self.log = self.folder / "up.log"
         self.process = None
         self.admin_password = None
+
+    def migrated(self):
+        """Skip the first migration, and flush nothing: for tests that are about neither."""
+        copy_migrated(self.database)
+        return self
 
     def start(self, *arguments):
         """Run `yres up`, and wait until it says that it is ready."""
@@ -158,14 +164,12 @@ def stacks(tmp_path_factory):
 def stack(tmp_path_factory):
     """The shared stack. Work in an environment of your own, and leave its processes alone."""
     with stacks(tmp_path_factory) as make:
-        shared = make()
-        shared.database.start(durable=False)
-        yield shared.start()
+        yield make().migrated().start()
 
 
 @pytest.fixture
 def new_stack(tmp_path_factory):
-    """`new_stack(YRES_SWEEP_SECONDS="1").start()` is a stack for this test alone."""
+    """`new_stack(YRES_SWEEP_SECONDS="1").migrated().start()` is a stack for this test alone."""
     with stacks(tmp_path_factory) as make:
         yield make
 

@@ -296,7 +296,7 @@ def test_a_bad_argument_is_named(audit, arguments, cause):
 
 
 def test_a_real_worker_seals_and_the_command_exits_1_on_damage(new_stack):
-    stack = new_stack(YRES_SWEEP_SECONDS="0.5").start()
+    stack = new_stack(YRES_SWEEP_SECONDS="0.5").migrated().start()
     key = re.search(r"yres_\w{64}", stack.output)[0]
     stack.http(key).post(f"{stack.url}/api/v1/process-log/message", json={"message1": "hello"})
     stack.sql("CREATE ROLE newcomer")

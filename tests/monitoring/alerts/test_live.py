@@ -19,8 +19,7 @@ def live(module_stack):
             YRES_ALERT_DEFAULT=hook.url,
             YRES_ALERT_MAIL=mail.url,
             YRES_ALERT_SLOW=f"{slow.url}?rto=300",
-        )
-        stack.database.start(durable=False)
+        ).migrated()
         stack.start()
         for channel in ("slow", "mail", "default"):
             stack.sql(

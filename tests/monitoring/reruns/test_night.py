@@ -37,8 +37,7 @@ def test_five_tables_fail_and_an_operator_runs_just_those_again_from_the_notice(
             YRES_SWEEP_SECONDS="1",
             YRES_ALERT_DEFAULT=channel.url,
             YRES_LAUNCHER_NIGHT=f"http://{launcher.host}/start",
-        )
-        stack.database.start(durable=False)
+        ).migrated()
         stack.start().run("shell", "--no-imports", "--command", OPERATOR)
         variables = {
             "YRES_URL": stack.url,

@@ -24,8 +24,7 @@ SEALED_LOGS = "SELECT DISTINCT log FROM config_log_seal WHERE log IN ('ProcessLo
 
 @pytest.fixture(scope="module")
 def service(module_stack):
-    stack = module_stack(YRES_SWEEP_SECONDS="0.5")
-    stack.database.start(durable=False)
+    stack = module_stack(YRES_SWEEP_SECONDS="0.5").migrated()
     return stack.start()
 
 

@@ -12,8 +12,7 @@ def service(new_stack, postgres_dwh):
     postgres_dwh.clear()
     stack = new_stack(
         YRES_WAREHOUSE_DWH=postgres_dwh.url, YRES_WAREHOUSE_DWH_WRITABLE="true", YRES_SWEEP_SECONDS="1"
-    )
-    stack.database.start(durable=False)
+    ).migrated()
     return stack.start()
 
 

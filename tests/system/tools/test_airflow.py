@@ -99,8 +99,9 @@ def test_a_dag_run_is_a_workflow_and_each_try_of_a_task_a_load(read, stack, key)
 def test_the_launcher_triggers_a_dag_whose_run_is_linked_and_mends_the_failure(new_stack, tmp_path):
     port, passwords = own_port(), tmp_path / "passwords.json"
     passwords.write_text('{"yres": "p@ss/word"}')
-    stack = new_stack(YRES_LAUNCHER_RATES=f"airflow+http://yres:p%40ss%2Fword@127.0.0.1:{port}/dags/rates")
-    stack.database.start(durable=False)
+    stack = new_stack(
+        YRES_LAUNCHER_RATES=f"airflow+http://yres:p%40ss%2Fword@127.0.0.1:{port}/dags/rates"
+    ).migrated()
     key = stack.start().key("Production")
     http, api = stack.http(key), f"{stack.url}/api/v1"
     environment = environment_of_tool("airflow", tmp_path, stack.url, key) | {

@@ -33,8 +33,7 @@ PRIVILEGES = """
 
 @pytest.fixture(scope="module")
 def source(module_stack):
-    stack = module_stack(YRES_SWEEP_SECONDS="0.5")
-    stack.database.start(durable=False)
+    stack = module_stack(YRES_SWEEP_SECONDS="0.5").migrated()
     with LockedLoads(stack.start()) as ledger:
         ledger.wait_for(100)
         stack.before = list(ledger.acknowledged)
