@@ -5,7 +5,7 @@ compare the stored row before and after, so that each history row says who chang
 which changes nothing leaves no row.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -23,6 +23,7 @@ from simple_history.signals import pre_create_historical_record
 from config_log.actors import current_actor
 from config_log.events.models import EventLog
 from config_log.revisions import Revision
+from yres.lib.db.statements import insert_rows
 from yres.lib.input.masking import MASK
 from yres.lib.input.text import clean, clean_log
 
@@ -90,14 +91,17 @@ def record_changes(model: Any, before: Snapshot, after: Snapshot) -> None:
     Unlike `recording` this locks nothing, so the caller must lock the rows and find them still as `before`.
     """
     now, revisions, events = timezone.now(), [], []
+    # Thousands of rows share most of their texts, and masking a text is slow.
+    mask = cache(clean)
     for key in sorted(before.keys() | after.keys()):
         old, new = before.get(key), after.get(key)
-        if changes := _changes(model, old, new):
+        if changes := _changes(model, old, new, mask):
             kind = "-" if new is None else "+" if old is None else "~"
-            revisions.append(model.revisions.model(history_date=now, history_type=kind))
-            events.append(_describe(revisions[-1], new or before[key], changes))
-    model.revisions.bulk_create(revisions, batch_size=1000)
-    EventLog.objects.bulk_create(events, batch_size=1000)
+            revision, event = _describe(model, new or before[key], changes, kind, now, mask)
+            revisions.append(revision)
+            events.append(event)
+    insert_rows(model.revisions.model, revisions)
+    insert_rows(EventLog, events)
 
 
 def _read_before(sender: Any, instance: Any, **signal: Any) -> None:
@@ -123,7 +127,12 @@ def _read_before_delete(sender: Any, instance: Any, **signal: Any) -> None:
 
 @receiver(pre_create_historical_record)
 def _complete_revision(instance: Any, history_instance: Any, **signal: Any) -> None:
-    _describe(history_instance, *vars(instance).pop("_history_change")).save()
+    row, changes = vars(instance).pop("_history_change")
+    kind, at = history_instance.history_type, history_instance.history_date
+    revision, event = _describe(history_instance.instance_type, row, changes, kind, at)
+    for name, value in revision.items():
+        setattr(history_instance, name, value)
+    EventLog.objects.create(**event)
 
 
 def _relation_changed(field: Any, instance: Any, action: str, reverse: bool, **signal: Any) -> None:
@@ -153,19 +162,33 @@ def _snapshot(model: Any, keys: Iterable[Any]) -> dict[Any, models.Model]:
 
 
 @cache
+def _copied_fields(model: Any) -> list[Any]:
+    return list(model.revisions.model.tracked_fields)
+
+
+@cache
 def _compared_fields(model: Any) -> list[Any]:
-    names = {field.name for field in model.revisions.model.tracked_fields}.union(_secret_fields[model])
+    names = {field.name for field in _copied_fields(model)}.union(_secret_fields[model])
     fields = [field for field in model._meta.fields if field.name in names and not field.primary_key]
     return [*fields, *model._meta.many_to_many]
 
 
-def _changes(model: Any, old: models.Model | None, new: models.Model | None) -> list[list[str]]:
+def _changes(
+    model: Any, old: models.Model | None, new: models.Model | None, mask: Callable[[str], str] = clean
+) -> list[list[str]]:
     changes = []
     for field in _compared_fields(model):
+        if (
+            old
+            and new
+            and not field.many_to_many
+            and getattr(old, field.attname) == getattr(new, field.attname)
+        ):
+            continue
         texts = _texts(old, new, field)
         if texts[0] != texts[1]:
             hide = field.name in _secret_fields[model]
-            changes.append([str(field.verbose_name), *(MASK if t and hide else clean(t) for t in texts)])
+            changes.append([str(field.verbose_name), *[MASK if t and hide else mask(t) for t in texts]])
     return changes
 
 
@@ -192,25 +215,33 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _describe(revision: Any, row: models.Model, changes: list[list[str]]) -> EventLog:
-    """Fill in a history row from the stored row, with secrets masked, and make its audit event."""
-    for field in revision.tracked_fields:
+def _describe(
+    model: Any,
+    row: models.Model,
+    changes: list[list[str]],
+    kind: str,
+    at: datetime,
+    mask: Callable[[str], str] = clean,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The values of a history row, from the stored row with secrets masked, and those of its audit event."""
+    actor = mask(current_actor())
+    revision = {"history_date": at, "history_type": kind, "history_actor": actor, "history_changes": changes}
+    for field in _copied_fields(model):
         value = getattr(row, field.attname)
-        setattr(revision, field.attname, clean(value) if isinstance(value, str) else value)
-    revision.history_actor, revision.history_changes = clean(current_actor()), changes
+        revision[field.attname] = mask(value) if isinstance(value, str) else value
 
-    kind = revision.history_type
     object_type = str(row._meta.verbose_name).upper().replace(" ", "_")
     lines = [
         f"{name}: {old or '(empty)'} -> {new or '(empty)'}" if kind == "~" else f"{name}: {old or new}"
         for name, old, new in changes
     ]
-    return EventLog(
-        environment_id=row.pk if object_type == "ENVIRONMENT" else getattr(row, "environment_id", None),
-        timestamp=revision.history_date,
-        event_type=f"{_VERBS[kind]}_{object_type}",
-        object_type=object_type,
-        object_name=clean(str(row)),
-        script=clean_log("\n".join(lines)),
-        changed_by=revision.history_actor,
-    )
+    return revision, {
+        "environment_id": row.pk if object_type == "ENVIRONMENT" else getattr(row, "environment_id", None),
+        "timestamp": at,
+        "source": EventLog.YRES,
+        "event_type": f"{_VERBS[kind]}_{object_type}",
+        "object_type": object_type,
+        "object_name": mask(str(row)),
+        "script": clean_log("\n".join(lines)),
+        "changed_by": actor,
+    }

@@ -52,7 +52,9 @@ class WarehouseLink(models.Model):
         "count_after_load",
     )
 
-    warehouse = models.CharField(max_length=100, blank=True, help_text="The NAME in YRES_WAREHOUSE_<NAME>.")
+    warehouse = models.CharField(
+        max_length=100, blank=True, help_text="Its name: dwh for the setting YRES_WAREHOUSE_DWH."
+    )
     warehouse_table = models.CharField(
         max_length=300, blank=True, help_text="schema.table, in the letter case that the warehouse uses."
     )

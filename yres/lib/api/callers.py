@@ -16,6 +16,7 @@ class Scope(models.TextChoices):
     WRITE = "write", "write: report and plan"
     READ = "read", "read: read loads and logs"
     MANAGE = "manage", "manage: change tables and release loads"
+    CONFIGURE = "configure", "configure: export and apply the whole configuration"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +34,13 @@ class Caller:
 
 
 class HasScope(BasePermission):
-    """Reading takes `read`. Anything else takes the view's `scope`, and `manage` if it names none."""
+    """Reading takes the view's `read_scope`, else `read`. Anything else takes its `scope`, else `manage`."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
-        scope = Scope.READ if request.method in SAFE_METHODS else getattr(view, "scope", Scope.MANAGE)
+        if request.method in SAFE_METHODS:
+            scope = getattr(view, "read_scope", Scope.READ)
+        else:
+            scope = getattr(view, "scope", Scope.MANAGE)
         if not (isinstance(request.auth, Caller) and scope in request.auth.scopes):
             raise PermissionDenied(f"Authorization: this call needs a key with the scope `{scope}`.")
         return True

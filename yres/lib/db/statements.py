@@ -34,6 +34,7 @@ Row = tuple[Any, ...]
 _TIME_LOADER: Any = psycopg.adapters.get_loader(psycopg.postgres.types["timestamptz"].oid, Format.TEXT)
 _LAYOUT = re.compile(r"^ *(?:--.*\n)?", re.MULTILINE)
 _ENCODER = msgspec.json.Encoder()
+_ROWS_AN_INSERT = 1000
 
 
 class _Session:
@@ -88,6 +89,18 @@ class Insert:
                     stream.set_types(self._types)
                     for row in rows:
                         stream.write_row(row)
+
+
+def insert_rows(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
+    """Add rows that all have the same columns. `bulk_create` would spend seconds on building its SQL."""
+    if not rows:
+        return
+    table, columns = model._meta.db_table, ", ".join(f'"{column}"' for column in rows[0])
+    given = f"json_populate_recordset(NULL::{table}, %s::json)"
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        for start in range(0, len(rows), _ROWS_AN_INSERT):
+            batch = as_json(rows[start : start + _ROWS_AN_INSERT])
+            cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {given}", [batch])
 
 
 @cache
