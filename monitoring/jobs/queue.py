@@ -5,6 +5,7 @@ lost its worker. It is ended and never repeated, since its work may have been do
 """
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
@@ -23,6 +24,9 @@ logger = logging.getLogger(__name__)
 INTERRUPTED = "The worker stopped before it had finished."
 _LOCK = 0x6A6F6273  # "jobs"
 _KEPT = timedelta(days=30)
+# A worker takes a job up within a few seconds. After this long, there is none.
+TAKEN_UP_SECONDS = 10.0
+_POLL_SECONDS = 0.2
 
 
 class Handler(NamedTuple):
@@ -47,6 +51,20 @@ def ready_jobs() -> list[int]:
             ready.append(pk)
     held = held_locks(_LOCK) if ready else set()
     return [pk for pk in ready if pk not in held]
+
+
+def wait_for(job: Job, handler: Handler) -> None:
+    """Return when the job has ended. If no worker is running, the caller does it."""
+    worker_seen_at = time.monotonic()
+    while not job.finished_at:
+        # A job that waits for its turn behind running ones says nothing against the worker.
+        if not any(pk <= job.pk for pk in ready_jobs()):
+            worker_seen_at = time.monotonic()
+        if time.monotonic() - worker_seen_at >= TAKEN_UP_SECONDS:
+            run(job.pk, {job.kind: handler})
+        else:
+            time.sleep(_POLL_SECONDS)
+        job.refresh_from_db()
 
 
 def run(job_id: int, handlers: Mapping[str, Handler]) -> None:

@@ -4,11 +4,11 @@ from monitoring.jobs import queue
 from monitoring.jobs.models import Job
 from monitoring.reruns import launching
 from monitoring.retention.tasks import catch_up
-from monitoring.warehouse.rollback.jobs import roll_back
+from monitoring.warehouse.rollback import jobs as rollbacks
 
 HANDLERS: dict[str, queue.Handler] = {
     Job.Kind.LAUNCH: queue.Handler(launching.launch, launching.after_failure),
-    Job.Kind.ROLLBACK: queue.Handler(roll_back),
+    Job.Kind.ROLLBACK: rollbacks.HANDLER,
     Job.Kind.RETENTION: queue.Handler(catch_up),
 }
 

@@ -10,6 +10,7 @@ from loadmanagement.loads.statuses import Status
 from loadmanagement.models import DeletedLoad
 from monitoring.warehouse.api import WarehouseView
 from monitoring.warehouse.rollback import execution
+from monitoring.warehouse.rollback.jobs import Confirmed, roll_back_and_wait
 from monitoring.warehouse.rollback.selection import Target
 from yres.lib.api import bodies, openapi
 from yres.lib.api.lists import Field, Listing
@@ -90,8 +91,15 @@ class _RollbackView(WarehouseView):
             preview = execution.preview(target)
             preview.warnings += reading.warnings
             return reply(preview)
-        given.setdefault("reason", "")
-        done = execution.carry_out(target, **given, actor=self.caller.actor)
+        confirmed = Confirmed(
+            self.caller.environment_id,
+            target,
+            given["confirm"],
+            reason=given.get("reason", ""),
+            actor=self.caller.actor,
+            rows_by_hand=given.get("rows_by_hand"),
+        )
+        done = roll_back_and_wait(confirmed)
         return reply(
             Deleted(
                 id=done.pk,

@@ -38,12 +38,9 @@ from monitoring.warehouse.rollback.selection import (
     select,
     with_doubtful_loads,
 )
-from yres.lib.errors import Conflict, InvalidInput, Refusal
-from yres.lib.input.text import clean, clean_log
+from yres.lib.errors import Conflict, Refusal
 
-# Previews and the API's rollbacks wait for the warehouse in a thread of the web server, whose other threads
-# stay free for pipelines. In the worker, `JOBS_OF_A_KIND` keeps within this.
-_TURNS = threading.BoundedSemaphore(2)
+_WEB_TURNS = threading.BoundedSemaphore(2)
 
 
 class Preview(Struct, kw_only=True):
@@ -82,8 +79,19 @@ class _Plan:
         return f"{rows}:{salted_hmac(__name__, subject, algorithm='sha256').hexdigest()[:32]}"
 
 
+@contextmanager
+def web_turn() -> Iterator[None]:
+    """Only two threads of a web process wait for warehouses, so that another is left for pages."""
+    if not _WEB_TURNS.acquire(blocking=False):
+        raise Conflict("Other previews or rollbacks are waiting for a warehouse. Try again in a moment.")
+    try:
+        yield
+    finally:
+        _WEB_TURNS.release()
+
+
 def preview(target: Target) -> Preview:
-    with _planned(target, write=False) as plan:
+    with web_turn(), _planned(target, write=False) as plan:
         counts = plan.script.count() if isinstance(plan.script, Script) else Counts()
         table, undo = plan.table, plan.undo
         shown = Preview(
@@ -113,13 +121,11 @@ def carry_out(
     *,
     reason: str,
     actor: str,
-    rows_by_hand: int | None = None,
-    progress: Callable[[str, int], None] = lambda words, rollback_id: None,
-) -> DeletedLoad:
+    rows_by_hand: int | None,
+    progress: Callable[[str, int], None],
+) -> None:
     """Do what the preview with this `confirm` showed, or nothing."""
-    if not reason.strip():
-        raise InvalidInput("reason is required.")
-    rollback = DeletedLoad(kind=target.kind, reason=clean_log(reason.strip()), deleted_by=clean(actor))
+    rollback = DeletedLoad(kind=target.kind, reason=reason, deleted_by=actor)
     try:
         with _planned(target, write=True) as plan:
             previewed_rows = confirm.partition(":")[0]
@@ -139,43 +145,36 @@ def carry_out(
                 records.rewind(rollback, plan.state)
             else:
                 rollback.rows_deleted = rows_by_hand
-                _record_by_hand(rollback, plan.state)
+                with transaction.atomic():
+                    _record_by_hand(rollback, plan.state)
+                    progress("Recorded.", rollback.pk)
     except Refusal as refusal:
-        if rollback.rewound_at:
-            raise WarehouseError(
-                f"{refusal} {rollback} may have been committed: Yres will ask the warehouse, and record it."
-            ) from None
-        if rollback.pk:
+        # Once the watermark has gone back, only the warehouse can say whether it has committed.
+        if rollback.pk and not rollback.rewound_at:
             records.close(rollback, str(refusal))
         raise
     records.close(rollback)
-    return rollback
 
 
 @contextmanager
 def _planned(target: Target, *, write: bool) -> Iterator[_Plan]:
     """What to do, within the warehouse's transaction if we connect to it."""
-    if not _TURNS.acquire(blocking=False):
-        raise Conflict("Other previews or rollbacks are waiting for a warehouse. Try again in a moment.")
-    try:
-        for rollback in recovery.unsettled().filter(table_id=target.table_id):
-            with suppress(WarehouseError):
-                recovery.settle(rollback)
-        table, state = records.read_free_table(target.table_id)
-        warehouse = Warehouse.of(table)
-        if not warehouse.writable:
-            raise WarehouseError(
-                f"Rollback and reset are off for warehouse {warehouse.name}. "
-                f"{warehouse.variable}_WRITABLE=true turns them on."
-            )
-        if warehouse.by_hand:
-            undo = with_doubtful_loads(table, select(table, target, warehouse.zone, warehouse.floor))
-            yield _Plan(table, state, warehouse, undo, tsql_script(table, undo, warehouse.zone))
-            return
-        with warehouse.transaction(write=write) as connection:
-            yield _Plan(table, state, warehouse, *_checked_script(connection.relation(table), target))
-    finally:
-        _TURNS.release()
+    for rollback in recovery.unsettled().filter(table_id=target.table_id):
+        with suppress(WarehouseError):
+            recovery.settle(rollback)
+    table, state = records.read_free_table(target.table_id)
+    warehouse = Warehouse.of(table)
+    if not warehouse.writable:
+        raise WarehouseError(
+            f"Rollback and reset are off for warehouse {warehouse.name}. "
+            f"{warehouse.variable}_WRITABLE=true turns them on."
+        )
+    if warehouse.by_hand:
+        undo = with_doubtful_loads(table, select(table, target, warehouse.zone, warehouse.floor))
+        yield _Plan(table, state, warehouse, undo, tsql_script(table, undo, warehouse.zone))
+        return
+    with warehouse.transaction(write=write) as connection:
+        yield _Plan(table, state, warehouse, *_checked_script(connection.relation(table), target))
 
 
 def _checked_script(relation: Relation, target: Target) -> tuple[Undo, Script]:
@@ -210,7 +209,6 @@ def _describe(rollback: DeletedLoad, plan: _Plan) -> None:
     rollback.script = str(plan.script)
 
 
-@transaction.atomic
 def _record_by_hand(rollback: DeletedLoad, state: str) -> None:
     records.begin(rollback, state)
     records.rewind(rollback, state)

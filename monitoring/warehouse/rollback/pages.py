@@ -8,19 +8,20 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import capfirst
 
 from config_log.actors import current_actor
 from config_log.admin.pages import render_page, require
 from config_log.admin.viewer import viewer_of
 from loadmanagement.loads.audit_keys import live_and_purged
-from loadmanagement.models import DeletedLoad, UsedTable
+from loadmanagement.models import UsedTable
 from monitoring.jobs.models import Job
 from monitoring.warehouse.connections import Warehouse
-from monitoring.warehouse.rollback import execution
-from monitoring.warehouse.rollback.jobs import request_rollback, target_of
+from monitoring.warehouse.rollback import execution, jobs
 from monitoring.warehouse.rollback.selection import Target
 from yres.lib.errors import Refusal
 from yres.lib.input.names import fold
+from yres.lib.input.table_names import without_quotes
 from yres.lib.input.text import clean
 
 _LOADS_SHOWN = 100
@@ -43,7 +44,8 @@ class Confirmation(forms.Form):
 
     def clean_name(self) -> str:
         table, name = self._table, self.cleaned_data["name"]
-        if fold(name) not in map(fold, [table.warehouse_table, table.table, str(table)]):
+        names = (table.warehouse_table, table.table, str(table))
+        if fold(without_quotes(name)) not in (fold(without_quotes(each)) for each in names):
             raise forms.ValidationError(f"Type {table.warehouse_table} to confirm.")
         return name
 
@@ -65,9 +67,9 @@ def reset(request: HttpRequest, table_id: int) -> HttpResponse:
 
 def progress(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id, kind=Job.Kind.ROLLBACK)
-    target = target_of(job)
+    target = jobs.target_of(job)
     table = _table(request, target.table_id)
-    rollback = DeletedLoad.objects.filter(pk=job.result_id).first() if job.result_id else None
+    rollback = jobs.rollback_of(job)
     choice = f"day={target.day}" if target.day else f"load={target.load_id}" if target.load_id else ""
     return render_page(
         request,
@@ -78,10 +80,16 @@ def progress(request: HttpRequest, job_id: int) -> HttpResponse:
         rollback=rollback,
         # A job that lost its worker has failed, though the warehouse may have committed.
         status=rollback.status if rollback else job.status,
+        error=_for_page((rollback and rollback.error) or job.error or ""),
         elapsed=job.started_at and (job.finished_at or timezone.now()) - job.started_at,
         preview_url=reverse("admin:roll_back" if choice else "admin:reset_table", args=[table.pk])
         + f"?{choice}",
     )
+
+
+def _for_page(error: str) -> str:
+    """A refusal starts with the name of the API's parameter, which a page does not have."""
+    return capfirst(error.removeprefix("confirm: ")) or ""
 
 
 def _table(request: HttpRequest, table_id: int) -> UsedTable:
@@ -96,15 +104,15 @@ def _page(request: HttpRequest, table: UsedTable, target: Target, verb: str) -> 
     problems = [message for errors in form.errors.values() for message in errors]
     if form.is_valid():
         given = form.cleaned_data
-        job = request_rollback(
+        confirmed = jobs.Confirmed(
             table.environment_id,
             target,
             given["confirm"],
-            reason=given["reason"],
-            actor=current_actor(),
-            rows_by_hand=given["rows_deleted"],
+            given["reason"],
+            current_actor(),
+            given["rows_deleted"],
         )
-        return redirect("admin:rollback_progress", job.pk)
+        return redirect("admin:rollback_progress", jobs.request_rollback(confirmed).pk)
     try:
         preview = execution.preview(target)
     except Refusal as refusal:

@@ -1,9 +1,16 @@
 import psycopg
 import pytest
 
+from monitoring.jobs import queue
 from tests.monitoring.warehouse.databases import AuditKeyPipeline, Scd2Pipeline
 from tests.support.warehouses import DIALECTS, PostgresDwh, SqlServerDwh
 from yres.stack.postgres import OWNER
+
+
+@pytest.fixture(autouse=True)
+def no_worker(monkeypatch):
+    """A rollback over the API does not wait for a worker, since these tests have none."""
+    monkeypatch.setattr(queue, "TAKEN_UP_SECONDS", 0)
 
 
 @pytest.fixture(params=DIALECTS.values())
