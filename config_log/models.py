@@ -1,4 +1,4 @@
-from config_log.environments.models import Environment
+from config_log.environments.models import Environment, EnvironmentRole
 from config_log.events.models import EventLog, Topic
 from config_log.history import record_changes, recording, track
 from config_log.integrity.models import Amendment, LoadOutcome, Purge, Seal, Setting
@@ -10,6 +10,7 @@ from yres.lib.roles import Role, grant
 __all__ = [
     "Amendment",
     "Environment",
+    "EnvironmentRole",
     "EventLog",
     "Level",
     "LoadOutcome",
@@ -26,7 +27,9 @@ __all__ = [
 ]
 
 track(Environment, ignore=["link_template"])
+track(EnvironmentRole)
 track(Setting)
 
+grant(Role.CONSUMER, "config_log.view_status")
 grant(Role.VIEWER, "config_log.view_environment", "config_log.view_processlog")
 grant(Role.AUDITOR, "config_log.view_eventlog", "config_log.view_setting")

@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.urls import include, path, re_path
+from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from monitoring.alerts.metrics import METRICS
@@ -39,6 +40,7 @@ urlpatterns = [
     path("", include("yres.access.urls")),
     METRICS,
     path("admin/", admin.site.urls),
+    path("", RedirectView.as_view(pattern_name="admin:index", query_string=True)),
 ]
 
 handler400 = "yres.lib.api.errors.bad_request"

@@ -21,7 +21,9 @@ from django.utils.text import slugify
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
+from config_log.admin.policy import environment_field, may
 from config_log.admin.viewer import environment_of, viewer_of
+from config_log.models import Environment
 from yres.lib.spreadsheets import csv_response
 
 _COMPARISON = re.compile(r"__(i?exact|i?contains|[gl]te?|in|isnull|isempty)$")
@@ -41,8 +43,17 @@ def _is_plain(model: type[Model], lookup: str) -> bool:
         return False
 
 
+def _is_on_relation(model: type[Model], list_filter: Any) -> bool:
+    name = list_filter[0] if isinstance(list_filter, tuple | list) else list_filter
+    return isinstance(name, str) and get_fields_from_path(model, name)[0].is_relation
+
+
 class ConsoleAdmin(ModelAdmin):
-    """A list that exports to CSV and explains a bad filter."""
+    """A list that exports to CSV and explains a bad filter.
+
+    Someone whose rights differ by environment gets the rows and choices of the chosen one only. A row with no
+    environment concerns the whole installation, and takes the permission in all.
+    """
 
     # Lookups such as "table__source", which are also the headings. With none, there is no export.
     csv_fields: Sequence[str] = ()
@@ -52,6 +63,62 @@ class ConsoleAdmin(ModelAdmin):
     list_filter_submit = True
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows = super().get_queryset(request)
+        if not (viewer_of(request).is_confined and (field := environment_field(self.model))):
+            return rows
+        here = Q((field, environment_of(request).pk))
+        # An action works on whichever rows it is given, and has checked its permission only here.
+        if self._may(request, "change" if request.method == "POST" else "view", None):
+            here |= Q((field, None))
+        return rows.filter(here)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        if self._is_shared(obj):
+            return self._may(request, "view", None) or self._may(request, "change", None)
+        return super().has_view_permission(request, obj)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        if self._is_shared(obj):
+            return self._may(request, "change", None)
+        return super().has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        if self._is_shared(obj):
+            return self._may(request, "delete", None)
+        return super().has_delete_permission(request, obj)
+
+    def _is_shared(self, obj: Any) -> bool:
+        return hasattr(obj, "environment_id") and obj.environment_id is None
+
+    def _may(self, request: HttpRequest, action: str, environment: Environment | None) -> bool:
+        return may(request.user, f"{self.opts.app_label}.{action}_{self.opts.model_name}", environment)
+
+    def get_field_queryset(self, db: Any, db_field: Any, request: Any) -> Any:
+        """The choices of a relation in a form."""
+        related, viewer = db_field.related_model, viewer_of(request)
+        rows = super().get_field_queryset(db, db_field, request)
+        rows = related._default_manager.all() if rows is None else rows
+        if related is Environment:
+            return rows.filter(pk__in=[e.pk for e in viewer.environments if self._may(request, "change", e)])
+        if field := environment_field(related):
+            return rows.filter(Q((field, viewer.environment.pk)))
+        view = f"{related._meta.app_label}.view_{related._meta.model_name}"
+        return rows if may(request.user, view, None) or not viewer.is_confined else rows.none()
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.related_model is Environment and not self._may(request, "change", None):
+            # Left empty, it would mean all environments.
+            kwargs |= {"required": True, "initial": environment_of(request).pk}
+        return super().formfield_for_foreignkey(db_field, request, **kwargs)
+
+    def get_list_filter(self, request: HttpRequest) -> Any:
+        filters = super().get_list_filter(request)
+        if not viewer_of(request).is_confined:
+            return filters
+        # Django takes the choices of a filter on a relation from the whole of the other table.
+        return [each for each in filters if not _is_on_relation(self.model, each)]
 
     def get_urls(self) -> list[URLPattern]:
         name = f"{self.opts.app_label}_{self.opts.model_name}_export"
@@ -84,26 +151,19 @@ class ConsoleAdmin(ModelAdmin):
 class EnvironmentAdmin(ConsoleAdmin):
     """Lists the rows of the chosen environment, and adds new ones to it."""
 
-    environment_field = "environment"
     # Whether rows with no environment, which concern the whole installation, show in every one.
     shows_shared_rows = False
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        here = Q((self.environment_field, environment_of(request)))
+        field = str(environment_field(self.model))
+        here = Q((field, environment_of(request).pk))
         if self.shows_shared_rows:
-            here |= Q((self.environment_field, None))
+            here |= Q((field, None))
         return super().get_queryset(request).filter(here)
-
-    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
-        # A link to one row works from any environment.
-        if object_id.isdecimal() and len(object_id) < 20:
-            rows = self.model._default_manager.filter(pk=object_id)
-            viewer_of(request).follow(rows.values_list(self.environment_field, flat=True).first())
-        return super().get_object(request, object_id, from_field)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        if obj or self.environment_field != "environment" or "environment" in form.base_fields:
+        if obj or environment_field(self.model) != "environment" or "environment" in form.base_fields:
             return form
 
         class InChosenEnvironment(form):  # type: ignore[valid-type, misc]

@@ -15,12 +15,32 @@ from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
+from config_log.admin.policy import may
+from config_log.admin.viewer import viewer_of
+
 Row = TypeVar("Row")
 
 
 def require(request: HttpRequest, *permissions: str) -> None:
-    if not request.user.has_perms(permissions):
+    """In the viewer's environment, and in any that the page follows a link to later."""
+    viewer_of(request).require(*permissions)
+
+
+def require_everywhere(request: HttpRequest, *permissions: str) -> None:
+    """For a page that shows or changes all environments at once."""
+    if not all(may(request.user, permission, None) for permission in permissions):
         raise PermissionDenied
+
+
+def find(request: HttpRequest, rows: QuerySet[Any], key: int | None) -> Any:
+    """The row with an id from the query string, whose environment the viewer switches to.
+
+    It is None if there is none, and also if it is of an environment that the user may not see.
+    """
+    viewer = viewer_of(request)
+    if row := rows.filter(pk=key, environment__in=viewer.open_environments).first():
+        viewer.follow(row.environment_id)
+    return row
 
 
 def id_field() -> forms.IntegerField:

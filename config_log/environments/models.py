@@ -1,10 +1,12 @@
 from typing import Any
 from urllib.parse import quote
 
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Lower
 
 from config_log.revisions import Tracked
+from yres.lib.roles import Role
 
 
 class EnvironmentManager(models.Manager["Environment"]):
@@ -45,6 +47,7 @@ class Environment(Tracked):
         app_label = "config_log"
         ordering = ["name"]
         constraints = [models.UniqueConstraint(Lower("name"), name="environment_name_is_unique")]
+        permissions = [("view_status", "Can see the status page")]
 
     def __str__(self) -> str:
         return self.name
@@ -78,6 +81,27 @@ class Environment(Tracked):
             ),
         }
         return templates.get(self.orchestrator, "")
+
+
+class EnvironmentRole(Tracked):
+    """A user's role in one environment. For a role in all, the user is in the group of that name."""
+
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="environment_roles", db_index=False
+    )
+    role = models.CharField(choices=[(role.value, role.value) for role in Role])
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
+
+    class Meta:
+        app_label = "config_log"
+        verbose_name = "role"
+        default_permissions = ()
+        constraints = [
+            models.UniqueConstraint(fields=["user", "role", "environment"], name="role_is_given_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.role} in {self.environment}"
 
 
 class InEnvironment(models.Model):

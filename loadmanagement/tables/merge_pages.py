@@ -11,7 +11,6 @@ from django.utils.html import format_html
 
 from config_log.admin.base import ChoiceFilter, EnvironmentAdmin
 from config_log.admin.pages import render_page, require
-from config_log.admin.viewer import viewer_of
 from loadmanagement.models import PossibleDuplicate, UsedTable
 from loadmanagement.tables.configuration import SETTINGS
 from loadmanagement.tables.duplicates import dismiss_pairs, merge_pairs
@@ -30,7 +29,6 @@ def merge_page(request: HttpRequest, table_id: int) -> HttpResponse:
     """Choose the table to keep, look at what the merge would do, and confirm."""
     require(request, PERMISSION)
     table = get_object_or_404(UsedTable, pk=table_id)
-    viewer_of(request).follow(table.environment_id)
     others = UsedTable.objects.filter(environment_id=table.environment_id).exclude(pk=table.pk)
     context: dict[str, Any] = {"table": table, "reason": request.POST.get("reason", "")}
     if (into_id := request.GET.get("into", "")).isdecimal():
@@ -75,7 +73,6 @@ class DismissedFilter(ChoiceFilter):
 
 @admin.register(PossibleDuplicate)
 class PossibleDuplicateAdmin(EnvironmentAdmin):
-    environment_field = "table__environment"
     ordering = ["into__source", "into__schema", "into__table", "pk"]
     list_display = ["duplicate", "kept", "likeness", "preview"]
     list_display_links = None

@@ -6,7 +6,6 @@ from django.shortcuts import get_object_or_404, redirect
 
 from config_log.actors import current_actor
 from config_log.admin.pages import render_page, require
-from config_log.admin.viewer import viewer_of
 from loadmanagement.loads.mending import unmended_in
 from loadmanagement.models import LoadLog, Workflow
 from monitoring.alerts.models import Incident, Symptom
@@ -21,7 +20,6 @@ _TABLES_SHOWN = 100
 def run_again(request: HttpRequest, workflow_id: int) -> HttpResponse:
     require(request, "loadmanagement.view_workflow")
     workflow = get_object_or_404(Workflow, pk=workflow_id)
-    viewer_of(request).follow(workflow.environment_id)
     problem = None
     if request.method == "POST":
         require(request, "monitoring.run_again")
@@ -57,7 +55,6 @@ def run_again(request: HttpRequest, workflow_id: int) -> HttpResponse:
 def rerun_page(request: HttpRequest, rerun_id: int) -> HttpResponse:
     require(request, "loadmanagement.view_workflow")
     rerun = get_object_or_404(launching.reruns(), pk=rerun_id)
-    viewer_of(request).follow(rerun.environment_id)
     workflow = Workflow.objects.filter(key=rerun.workflow_key).first()
     # Without the workflow, which retention has removed, nothing can be said of its failures.
     left = unmended_in(workflow.pk) if workflow else None

@@ -1,20 +1,19 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils import timezone
 from django.utils.html import format_html
 
 from config_log.actors import current_actor
 from config_log.admin.base import EnvironmentAdmin, HistoryPage, LogAdmin
 from config_log.admin.pages import address, render_page, require
-from config_log.admin.viewer import PARAMETER, environment_of
+from config_log.admin.viewer import environment_of
 from config_log.environments.admin import EnvironmentsAdmin
 from config_log.models import Environment
 from loadmanagement.models import PurgedLoad
 from monitoring.models import RetentionPolicy
 from monitoring.retention.tasks import next_slot, request_run
-from yres.lib.input.names import fold
 
 _RUNS_SHOWN = 20
 
@@ -61,10 +60,6 @@ class RetentionPolicyAdmin(HistoryPage, EnvironmentAdmin):
 def _act(request: HttpRequest, action: str) -> None:
     environment = environment_of(request)
     require(request, "monitoring.dry_run_retention" if action == "count" else "monitoring.run_retention")
-    # If the form names an environment that is gone, the viewer falls back to another. Do not act on that one.
-    meant = QueryDict(request.META.get("QUERY_STRING")).get(PARAMETER, environment.name)
-    if fold(meant) != fold(environment.name):
-        return
     if action in ("count", "remove"):
         request_run(environment, dry_run=action == "count", actor=current_actor())
         messages.success(request, "The worker starts the run in a moment.")

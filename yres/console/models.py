@@ -18,3 +18,18 @@ class SeenErrors(models.Model):
 
     def __str__(self) -> str:
         return f"Errors up to line {self.last_line_id}"
+
+
+class Submission(models.Model):
+    """A form that was sent lately, so that it is known when it comes again."""
+
+    digest = models.CharField(primary_key=True)
+    sent_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    # Empty while the form is being carried out.
+    led_to = models.TextField(default="")
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Form sent at {self.sent_at}"

@@ -20,7 +20,7 @@ class Page:
     title: str
     icon: str
     name: str
-    permission: str | None = None
+    permission: str
     badge: Callable[[HttpRequest], str] | None = None
 
 
@@ -38,11 +38,11 @@ def _error_count(request: HttpRequest) -> str:
 
 GROUPS: dict[str, list[Page | ModelList]] = {
     "": [
-        Page("Overview", "dashboard", "index"),
+        Page("Overview", "dashboard", "index", "loadmanagement.view_loadlog"),
         Page("Monitoring", "monitoring", "monitoring", "loadmanagement.view_loadlog"),
         Page("DWH logs", "terminal", "dwh_logs", "config_log.view_processlog", badge=_error_count),
         ModelList("alerts.Incident", "notifications"),
-        Page("Status", "verified", "status", "lineage.view_product"),
+        Page("Status", "verified", "status", "config_log.view_status"),
         Page("Service levels", "event_available", "service_levels", "alerts.view_delivery"),
     ],
     "Loads": [
@@ -111,7 +111,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
 
 
 def _page(request: HttpRequest, page: Page) -> dict[str, Any] | None:
-    if page.permission and not request.user.has_perm(page.permission):
+    if not request.user.has_perm(page.permission):
         return None
     item: dict[str, Any] = {"title": page.title, "link": reverse(f"admin:{page.name}")}
     if page.badge and (count := page.badge(request)):

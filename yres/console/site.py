@@ -1,29 +1,53 @@
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
+from django.shortcuts import redirect
 from django.template.response import SimpleTemplateResponse
 from django.urls import URLPattern, path
 from django.utils import timezone
 from unfold.sites import UnfoldAdminSite
 
-from config_log.admin.viewer import page_parameters, viewer_of, zone_of
+from config_log.admin.pages import address
+from config_log.admin.policy import VIEW_STATUS
+from config_log.admin.viewer import environment_of, page_parameters, viewer_of, zone_of
 from monitoring.alerts.deadlines.pages import delivery_page, service_levels
 from monitoring.lineage.pages.graph import lineage, matches
 from monitoring.lineage.pages.status import status
 from monitoring.reruns.pages import rerun_page, run_again
 from yres.access.guesses import remember_browser
 from yres.console import actions
+from yres.console.addresses import follow_path
 from yres.console.pages.dwh_logs import dwh_logs
 from yres.console.pages.failures import failures
 from yres.console.pages.monitoring import monitoring
 from yres.console.pages.overview import overview
 from yres.console.pages.search import search
+from yres.console.refusals import forbidden, not_found
+from yres.console.submissions import once
 
 View = Callable[..., HttpResponseBase]
+
+# By the names of their URLs: all that a Consumer, or someone with no role, gets as far as.
+_FOR_ANYONE = ("index", "status", "logout", "password_change", "password_change_done", "jsi18n")
+
+
+def _admit(request: HttpRequest, parameters: dict[str, Any]) -> None:
+    """The checks that every page gets, whatever it checks itself."""
+    viewer = viewer_of(request)
+    if viewer.is_lost and request.method == "POST":
+        # The form is of an environment that was renamed or taken away, and must not change another.
+        raise Http404
+    if viewer.open_environments:
+        follow_path(request, parameters)
+    name = request.resolver_match and request.resolver_match.url_name
+    # The view with no name adds a missing slash, or finds nothing.
+    if not (viewer.may_look_inside or name in _FOR_ANYONE or parameters.keys() == {"url"}):
+        raise PermissionDenied
 
 
 class ConsoleSite(UnfoldAdminSite):
@@ -48,6 +72,8 @@ class ConsoleSite(UnfoldAdminSite):
         ] + super().get_urls()
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not viewer_of(request).may_look_inside and request.user.has_perm(VIEW_STATUS):
+            return redirect(address("status", environment=environment_of(request).name))
         return overview(request)
 
     def search(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -68,12 +94,18 @@ class ConsoleSite(UnfoldAdminSite):
 
         @wraps(view)
         def for_viewer(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-            viewer_of(request)
+            viewer = viewer_of(request)
             request.GET = page_parameters(request)  # type: ignore[assignment]
-            with timezone.override(zone_of(request)):
-                response = view(request, *args, **kwargs)
-                if isinstance(response, SimpleTemplateResponse):
-                    response.render()
+            with timezone.override(zone_of(request)), viewer.at_work():
+                try:
+                    _admit(request, kwargs)
+                    response = once(request, partial(view, request, *args, **kwargs))
+                    if isinstance(response, SimpleTemplateResponse):
+                        response.render()
+                except PermissionDenied:
+                    response = forbidden(request)
+                except Http404:
+                    response = not_found(request)
             # Also here, for a session that began before the cookie expired or the password changed.
             remember_browser(request, response)
             return response

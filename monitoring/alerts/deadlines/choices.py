@@ -1,7 +1,7 @@
 """The sources and owners that a form offers, so that a slip of the keyboard cannot cover nothing."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from django import forms
@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet
 from unfold.widgets import UnfoldAdminSelectWidget
 
 from config_log.admin import formats
+from config_log.models import Environment
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.policy import policies_of
 from monitoring.lineage.models import Product
@@ -35,10 +36,12 @@ def known_sources(tables: QuerySet[UsedTable]) -> dict[str, Known]:
     return tally(tables.order_by("source").values_list("source").annotate(Count("pk")))
 
 
-def known_owners() -> dict[str, Known]:
-    """Those of all tables, with what they inherit, and those of products."""
-    owners = Counter(table.owner for table in policies_of(UsedTable.objects.all()).values())
-    return tally([*owners.items(), *Product.objects.values_list("owner").annotate(Count("tables"))])
+def known_owners(environments: Collection[Environment]) -> dict[str, Known]:
+    """Those of their tables, with what they inherit, and those of their products."""
+    tables = policies_of(UsedTable.objects.filter(environment__in=environments)).values()
+    products = Product.objects.filter(environment__in=environments)
+    owners = Counter(table.owner for table in tables)
+    return tally([*owners.items(), *products.values_list("owner").annotate(Count("tables"))])
 
 
 def table_count(count: int) -> str:

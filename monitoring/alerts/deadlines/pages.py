@@ -14,7 +14,7 @@ from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from config_log.admin.pages import Filters, day_field, id_field, page_of, render_page, require
-from config_log.admin.viewer import environment_of, viewer_of
+from config_log.admin.viewer import environment_of
 from monitoring.alerts.deadlines.chain import Link, chain_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, DeadlinePeriod, Delivery, Outcome
 from monitoring.alerts.deadlines.policy import terms_in_words
@@ -132,7 +132,6 @@ def delivery_page(request: HttpRequest, delivery_id: int) -> HttpResponse:
     delivery = get_object_or_404(
         Delivery.objects.select_related("period", "table", "product"), pk=delivery_id
     )
-    viewer_of(request).follow(delivery.environment_id)
     period, links = delivery.period, chain_of(delivery, timezone.now())
     return render_page(
         request,

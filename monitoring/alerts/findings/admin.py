@@ -26,7 +26,6 @@ _LABELS = {
 
 @admin.register(Finding)
 class FindingAdmin(LogAdmin):
-    environment_field = "load__environment"
     ordering = ["-load_id", "-id"]
     list_display = ["kind", "of_load", "started", "detail", "dismissed"]
     list_select_related = ["load__table"]

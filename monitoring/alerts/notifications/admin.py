@@ -17,7 +17,7 @@ from unfold.widgets import UnfoldAdminSelectWidget
 from config_log.admin import formats
 from config_log.admin.base import ConsoleAdmin, EnvironmentAdmin, HistoryPage
 from config_log.admin.pages import require
-from config_log.admin.viewer import environment_of
+from config_log.admin.viewer import environment_of, viewer_of
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.choices import KnownNameField, known_owners, known_sources, table_count
 from monitoring.alerts.deadlines.policy import policies_of
@@ -36,19 +36,9 @@ class ChannelForm(forms.ModelForm):
             )
 
 
-class RuleForm(ChannelForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        known = {"source": known_sources(UsedTable.objects.all()), "owner": known_owners()}
-        for name in known.keys() & self.fields.keys():
-            self.fields[name] = KnownNameField(
-                self.fields[name], known[name], getattr(self.instance, name), "Any"
-            )
-
-
 @admin.register(AlertRule)
 class AlertRuleAdmin(HistoryPage, ConsoleAdmin):
-    form = RuleForm
+    form = ChannelForm
     list_display = ["channel", "environment", "source", "owner", "kind", "tables"]
     list_select_related = ["environment"]
     list_filter = ["environment", "kind"]
@@ -61,6 +51,17 @@ class AlertRuleAdmin(HistoryPage, ConsoleAdmin):
         view = self.admin_site.admin_view(require_POST(self.test_view))
         return [path("test/", view, name="alerts_test_channel"), *super().get_urls()]
 
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if "environment" in form.base_fields:
+            environments = list(form.base_fields["environment"].queryset)
+            tables = UsedTable.objects.filter(environment__in=environments)
+            for name, known in (("source", known_sources(tables)), ("owner", known_owners(environments))):
+                form.base_fields[name] = KnownNameField(
+                    form.base_fields[name], known, getattr(obj, name, ""), "Any"
+                )
+        return form
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         tests = ChannelTest.objects.in_bulk(settings.ALERT_CHANNELS)
         last_tests = {channel: tests.get(channel) for channel in sorted(settings.ALERT_CHANNELS)}
@@ -68,7 +69,9 @@ class AlertRuleAdmin(HistoryPage, ConsoleAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        policies = policies_of(UsedTable.objects.all()).values()
+        policies = policies_of(
+            UsedTable.objects.filter(environment__in=viewer_of(request).open_environments)
+        ).values()
         alike = Counter((table.environment_id, table.source, table.owner) for table in policies)
         for rule in changelist.result_list:
             rule.table_count = sum(

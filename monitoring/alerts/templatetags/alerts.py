@@ -21,10 +21,11 @@ register = template.Library()
 register.filter(messages.heading)
 
 
-@register.inclusion_tag("alerts/banners.html")
-def alert_banners() -> dict[str, Any]:
-    last = last_sweep()
-    failing = waiting().exclude(error=None).values_list("channel", flat=True).order_by("channel").distinct()
+@register.inclusion_tag("alerts/banners.html", takes_context=True)
+def alert_banners(context: template.Context) -> dict[str, Any]:
+    last, viewer = last_sweep(), context["viewer"]
+    notices = waiting().filter(environment__in=viewer.open_environments)
+    failing = notices.exclude(error=None).values_list("channel", flat=True).order_by("channel").distinct()
     return {"last_sweep": last, "stopped": has_stopped(last, timezone.now()), "failing": list(failing)}
 
 

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from config_log.admin.pages import Filters, id_field, page_of, render_page, require
-from config_log.admin.viewer import environment_of, viewer_of
+from config_log.admin.pages import Filters, find, id_field, page_of, render_page, require
+from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
 from loadmanagement.tables import editing
 from loadmanagement.tables.writing import lock_names
@@ -33,11 +33,10 @@ class GraphFilters(Filters):
 def lineage(request: HttpRequest) -> HttpResponse:
     require(request, "loadmanagement.view_usedtable")
     filters = GraphFilters.read(request)
-    table = with_health(UsedTable.objects.filter(pk=filters["table"])).first()
+    table = find(request, with_health(UsedTable.objects.all()), filters["table"])
     if not table:
         messages.warning(request, "Choose a table that exists, and then Lineage.")
         return redirect("admin:monitoring")
-    viewer_of(request).follow(table.environment_id)
     graph = Graph.of(table.environment_id)
     direction, depth = filters["direction"] or "", filters["depth"]
     up = graph.upstream([table.pk], 0 if direction == "down" else depth)

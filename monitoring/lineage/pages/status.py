@@ -41,7 +41,7 @@ class Standing(NamedTuple):
 
 
 def status(request: HttpRequest) -> HttpResponse:
-    require(request, "lineage.view_product")
+    require(request, "config_log.view_status")
     rows = standings(Product.objects.filter(environment=environment_of(request)))
     return render_page(
         request,

@@ -12,7 +12,6 @@ from django.utils.text import capfirst
 
 from config_log.actors import current_actor
 from config_log.admin.pages import render_page, require
-from config_log.admin.viewer import viewer_of
 from loadmanagement.loads.audit_keys import live_and_purged
 from loadmanagement.models import UsedTable
 from monitoring.jobs.models import Job
@@ -94,9 +93,7 @@ def _for_page(error: str) -> str:
 
 def _table(request: HttpRequest, table_id: int) -> UsedTable:
     require(request, "loadmanagement.roll_back")
-    table = get_object_or_404(UsedTable, pk=table_id)
-    viewer_of(request).follow(table.environment_id)
-    return table
+    return get_object_or_404(UsedTable, pk=table_id)
 
 
 def _page(request: HttpRequest, table: UsedTable, target: Target, verb: str) -> HttpResponse:

@@ -22,8 +22,10 @@ VIEWER = {
     *(f"view_{model}" for model in ("incident", "alertrule", "digest", "notice", "sourceexpectation")),
     *(f"view_{model}" for model in ("finding", "seenerrors", "possibleduplicate")),
     *(f"view_{model}" for model in ("product", "checkresult", "delivery", "maintenancewindow")),
+    "view_status",
 }
 PERMISSIONS = {
+    Role.CONSUMER: {"view_status"},
     Role.VIEWER: VIEWER,
     Role.OPERATOR: VIEWER
     | {"add_usedtable", "change_usedtable", "release_load", "set_watermark", "roll_back"}
@@ -78,7 +80,7 @@ def test_only_operators_and_administrators_act_on_loads(staff, api):
         browser = staff(role)
 
         refused = {browser.post(page).status_code == 403 for page in pages}
-        assert refused == {role in (Role.VIEWER, Role.AUDITOR)}, role
+        assert refused == {role not in (Role.OPERATOR, Role.ADMINISTRATOR)}, role
 
 
 def test_staff_without_a_role_see_no_data(client, django_user_model, api, staff):

@@ -129,7 +129,8 @@ def test_a_viewer_is_refused_and_an_account_with_no_role_sees_nothing(viewer, ap
     assert viewer.post(f"loadmanagement/usedtable/{table.pk}/watermark/", reason="x").status_code == 403
     for path in (load_page(load), "loadmanagement/monitoring/", "dwhlogs/", "loadmanagement/loadlog/export/"):
         assert nobody.get(path).status_code == 403
-    assert "erp.dbo.orders" not in nobody.open().html + nobody.open("search/", q="orders").html
+    assert "erp.dbo.orders" not in nobody.open().html
+    assert nobody.get("search/", q="orders").status_code == 403
 
 
 def test_a_workflow_is_a_gantt_chart_of_its_loads_and_child_runs(viewer, api):

@@ -9,8 +9,8 @@ from django.db.models import Q, QuerySet, Value
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from config_log.admin.pages import Filters, day_field, id_field, render_page, require
-from config_log.admin.viewer import environment_of, viewer_of
+from config_log.admin.pages import Filters, day_field, find, id_field, render_page, require
+from config_log.admin.viewer import environment_of
 from config_log.models import Environment, Level, ProcessLog
 from loadmanagement.models import LoadLog
 from monitoring.models import LS_Pipeline
@@ -81,11 +81,10 @@ def _matching(environment: Environment, filters: dict[str, Any]) -> QuerySet[Pro
 
 def _process_of(request: HttpRequest, line_id: int) -> dict[str, Any]:
     """What the modal shows."""
-    line = ProcessLog.objects.filter(pk=line_id).first()
+    line = find(request, ProcessLog.objects.all(), line_id)
     if line is None:
         messages.warning(request, f"There is no log line {line_id}. It may have expired.")
         return {}
-    viewer_of(request).follow(line.environment_id)
     lines = ProcessLog.objects.filter(Q(run_key=line.run_key) if line.run_key else Q(pk=line.pk))
     last = list(lines.order_by("-timestamp", "-pk")[: LINES + 1])
     worst = worst_first(lines).first() or line

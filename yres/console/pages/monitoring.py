@@ -10,8 +10,8 @@ from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 
 from config_log.admin import formats
-from config_log.admin.pages import Filters, address, id_field, page_of, render_page, require
-from config_log.admin.viewer import environment_of, viewer_of
+from config_log.admin.pages import Filters, address, find, id_field, page_of, render_page, require
+from config_log.admin.viewer import environment_of
 from loadmanagement.loads.mending import LatestStatus, latest_failures
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog, UsedTable
@@ -42,10 +42,8 @@ def monitoring(request: HttpRequest) -> HttpResponse:
     require(request, "loadmanagement.view_loadlog", "loadmanagement.view_usedtable")
     filters = MonitoringFilters.read(request)
     tables = UsedTable.objects.select_related("latest_load").annotate(latest_status=LatestStatus())
-    table = with_health(tables).filter(pk=filters["table"]).first() if filters["table"] else None
-    if table:
-        viewer_of(request).follow(table.environment_id)
-    elif filters["table"]:
+    table = find(request, with_health(tables), filters["table"]) if filters["table"] else None
+    if filters["table"] and not table:
         messages.warning(request, f"There is no table {filters['table']}.")
 
     leaves = leaves_of(named(environment_of(request).tables.all(), filters["q"] or ""))

@@ -9,6 +9,7 @@ from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 
 from config_log.admin.pages import Filters, render_page
+from config_log.admin.policy import may
 from config_log.admin.viewer import environment_of, viewer_of
 from config_log.models import Environment, ProcessLog
 from loadmanagement.loads.mending import LatestStatus
@@ -60,8 +61,12 @@ def search(request: HttpRequest) -> HttpResponse:
 
 def _elsewhere(request: HttpRequest, text: str) -> list[Environment]:
     """The other environments in which the text is an audit key, or the id of a run or a workflow."""
-    others = [other for other in viewer_of(request).environments if other != environment_of(request)]
-    if not (others and request.user.has_perm("loadmanagement.view_loadlog")):
+    others = [
+        other
+        for other in viewer_of(request).environments
+        if other != environment_of(request) and may(request.user, "loadmanagement.view_loadlog", other)
+    ]
+    if not others:
         return []
     by_key, by_id = Q(key__in=[name_key(other.pk, text) for other in others]), Q(pk=as_id(text) or 0)
     conditions: dict[Any, Q] = dict.fromkeys((Workflow, LS_Pipeline), by_key)

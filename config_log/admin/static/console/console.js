@@ -4,6 +4,8 @@
 const REFRESH_MS = 15000;
 // While a page waits for the worker, which it marks with `data-busy`.
 const BUSY_REFRESH_MS = 2000;
+// How long a form that was sent ignores clicks. It needs an end, since a download leaves the page as it is.
+const SENDING_MS = 5000;
 const SCROLLING = ".y-scroll, .y-log";
 
 function tellZone() {
@@ -150,6 +152,14 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     openModal(link.href);
   }
+});
+// A second click would replace the reply to the first, which may be the only sight of a new key.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method")?.toLowerCase() !== "post") return;
+  if (form.ariaBusy) return event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), SENDING_MS);
 });
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") document.querySelector(".y-menu[open]")?.removeAttribute("open");
