@@ -20,6 +20,7 @@ _VERSION_1 = [
     "monitoring.alerts.incidents.api",
     "monitoring.alerts.deadlines.api",
     "monitoring.lineage.api",
+    "monitoring.configuration.api",
     "monitoring.reruns.api",
     "monitoring.warehouse.api",
     "monitoring.warehouse.rollback.api",

@@ -13,12 +13,13 @@ from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
-from unfold.widgets import UnfoldAdminTextInputWidget
+from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from config_log.admin import formats
 from config_log.admin.base import ChoiceFilter, EnvironmentAdmin, HistoryPage
 from config_log.admin.pages import address
 from config_log.admin.viewer import environment_of
+from config_log.changes import Mistakes
 from loadmanagement.columns import TABLE_FIELDS
 from loadmanagement.loads.mending import LatestStatus
 from loadmanagement.loads.statuses import WORST_FIRST
@@ -28,9 +29,10 @@ from loadmanagement.tables.configuration import SETTINGS, read_script
 from loadmanagement.tables.importing.page import PERMISSIONS, import_page
 from loadmanagement.tables.merge_pages import merge_page
 from loadmanagement.tables.search import named
+from loadmanagement.tables.warehouse_link import warehouses_of
 from loadmanagement.tables.writing import Edit
 from yres.lib.api.lists.fields import compute_fields
-from yres.lib.errors import Refusal, Unreadable
+from yres.lib.errors import Conflict, Refusal, Unreadable
 from yres.lib.wording import NOTHING, counted
 
 
@@ -47,6 +49,28 @@ class TableForm(forms.ModelForm):
         super().__init__(*args, **kwargs)
         if isinstance(field := self.fields.get("script"), forms.CharField):
             field.strip = False
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in self.changed_data}
+
+    def clean(self) -> dict[str, Any]:
+        """Show what saving would refuse beside its field, while the form still holds what was typed."""
+        if not self.errors:
+            try:
+                table = self.instance
+                editing.compare_one(table.environment_id, table.pk, self.changed_settings)[1].check()
+            except Mistakes as found:
+                for _, setting, text in found.mistakes:
+                    self.add_error(setting or None, text)
+            except Conflict as conflict:
+                self.add_error("table", str(conflict).removeprefix("table: "))
+        return self.cleaned_data
+
+    def _post_clean(self) -> None:
+        # After a mistake, the model would check what is left of the form, and repeat it or find others.
+        if not self.errors:
+            super()._post_clean()  # type: ignore[misc]
 
     def clean_script(self) -> str:
         script, stored = self.cleaned_data["script"], self.instance.script
@@ -120,6 +144,19 @@ class TableAdmin(HistoryPage, EnvironmentAdmin):
         context = {"may_import": request.user.has_perms(PERMISSIONS), "possible_duplicates": pairs.count()}
         return super().changelist_view(request, context)
 
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if field := form.base_fields.get("warehouse"):
+            # The stored name stays on offer, or saving something else would drop the link.
+            names = {"", obj.warehouse if obj else "", *warehouses_of(environment_of(request))}
+            form.base_fields["warehouse"] = forms.ChoiceField(
+                choices=[(name, name or "None") for name in sorted(names)],
+                required=False,
+                help_text=field.help_text,
+                widget=UnfoldAdminSelectWidget,
+            )
+        return form
+
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
             return super().changeform_view(request, *args, **kwargs)
@@ -128,15 +165,11 @@ class TableAdmin(HistoryPage, EnvironmentAdmin):
             return redirect(request.get_full_path())
 
     def save_model(self, request: HttpRequest, obj: UsedTable, form: Any, change: bool) -> None:
-        settings = {name: getattr(obj, name) for name in form.changed_data}
-        if change:
-            edit = editing.change_table(obj.environment_id, obj.pk, settings)
-        else:
-            edit = editing.add_table(obj.environment_id, settings)
-            obj.pk = edit.table.pk
+        table, changes = editing.save_one(obj.environment_id, obj.pk, form.changed_settings)
+        obj.pk = table.pk
 
         def follow_up() -> None:
-            for warning in editing.follow_up(obj.environment_id, [edit]):
+            for warning in editing.follow_up(obj.environment_id, changes.edits):
                 messages.warning(request, warning)
 
         transaction.on_commit(follow_up)

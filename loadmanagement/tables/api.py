@@ -12,13 +12,12 @@ from loadmanagement.loads.mending import LatestStatus
 from loadmanagement.models import UsedTable
 from loadmanagement.tables import configuration, editing, search
 from loadmanagement.tables.merging import merge_tables
-from loadmanagement.tables.writing import Edit
 from yres.lib.api import openapi
 from yres.lib.api.lists import Field, Listing
 from yres.lib.api.views import ApiView, route
 from yres.lib.errors import InvalidInput
 from yres.lib.input import values
-from yres.lib.input.parameters import Parameter, Parameters
+from yres.lib.input.parameters import Parameter, Parameters, Reading
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 
@@ -69,11 +68,13 @@ class TablesApiView(ApiView):
     def tables(self) -> QuerySet[UsedTable]:
         return UsedTable.objects.filter(environment_id=self.caller.environment_id)
 
-    def answer_edit(self, edit: Edit, warnings: list[str], status: int = 200) -> HttpResponse:
-        warnings = [*warnings, *editing.follow_up(self.caller.environment_id, [edit])]
+    def save(self, table_id: int | None, reading: Reading, status: int = 200) -> HttpResponse:
+        environment_id = self.caller.environment_id
+        saved, changes = editing.save_one(environment_id, table_id, reading.values)
+        warnings = [*reading.warnings, *changes.warnings, *editing.follow_up(environment_id, changes.edits)]
         # The edit may have shown that the table is one with another, which then has its name as an alias.
-        table = self.tables.filter(pk=edit.table.pk).first() or self.tables.get(
-            search.with_alias(self.caller.environment_id, str(edit.table))
+        table = self.tables.filter(pk=saved.pk).first() or self.tables.get(
+            search.with_alias(environment_id, str(saved))
         )
         return TABLES.answer_one(self.tables, table.pk, status, warnings=warnings)
 
@@ -90,9 +91,7 @@ class TablesView(TablesApiView):
         responses={201: _SAVED, **openapi.refusals()},
     )
     def post(self, request: Request) -> HttpResponse:
-        reading = configuration.PARAMETERS.read(self.json())
-        edit = editing.add_table(self.caller.environment_id, reading.values)
-        return self.answer_edit(edit, reading.warnings, 201)
+        return self.save(None, configuration.PARAMETERS.read(self.json()), 201)
 
 
 class TableView(TablesApiView):
@@ -108,9 +107,7 @@ class TableView(TablesApiView):
         responses={200: _SAVED, **openapi.refusals()},
     )
     def patch(self, request: Request, id: str) -> HttpResponse:
-        reading = configuration.read_change(self.json())
-        edit = editing.change_table(self.caller.environment_id, int(id), reading.values)
-        return self.answer_edit(edit, reading.warnings)
+        return self.save(int(id), configuration.read_change(self.json()))
 
 
 class MergeView(TablesApiView):

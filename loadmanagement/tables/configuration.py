@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import models
 
+from config_log.changes import settings_of
 from loadmanagement.models import UsedTable
 from yres.lib.errors import Unreadable
 from yres.lib.input import values
@@ -21,9 +22,7 @@ MAX_NAMES = 1000
 
 NAME = ("source", "schema", "table")
 _FIRST = (*NAME, "target", "load_type", "source_type", "script", "triggers", "active", "timeout_seconds")
-_EDITABLE = {f.name: f for f in UsedTable._meta.fields if f.editable and f.name not in ("id", "environment")}
-# Every editable field of the model, so a new one reaches the API, the import and the export by itself.
-SETTINGS = {name: _EDITABLE[name] for name in _FIRST} | _EDITABLE
+SETTINGS = {name: settings_of(UsedTable)[name] for name in _FIRST} | settings_of(UsedTable)
 
 _OTHER_SPELLINGS = {
     "source": ("Source_system",),
@@ -83,6 +82,7 @@ def _deadline(value: Any) -> str | None:
 _READERS = {
     "script": read_script,
     "deadline": _deadline,
+    "schedule": _deadline,
     "triggers": _triggers,
     "aliases": table_names,
     "depends_on": table_names,
@@ -90,9 +90,12 @@ _READERS = {
 }
 
 
-def _reader(field: Any) -> Callable[[Any], Any]:
+def reader_of(field: Any) -> Callable[[Any], Any]:
+    if isinstance(field, models.DateTimeField):
+        return values.time
     if field.choices:
-        return lambda value: (text := values.name(value)) and fold(text).replace(" ", "_")
+        choices = {plain(choice): choice for choice, _ in field.choices}
+        return lambda value: (text := values.name(value)) and choices.get(plain(text), text)
     if isinstance(field, models.BooleanField):
         return values.boolean
     return values.count if isinstance(field, models.IntegerField) else _READERS.get(field.name, values.name)
@@ -101,7 +104,7 @@ def _reader(field: Any) -> Callable[[Any], Any]:
 # All are strict: half of a configuration would plan something else than was meant.
 PARAMETERS = Parameters(
     *(
-        Parameter(name, name, _reader(field), strict=True, aliases=_OTHER_SPELLINGS.get(name, ()))
+        Parameter(name, name, reader_of(field), strict=True, aliases=_OTHER_SPELLINGS.get(name, ()))
         for name, field in SETTINGS.items()
     )
 )

@@ -3,7 +3,6 @@ from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
-from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -165,8 +164,6 @@ class UsedTable(Expectation, WarehouseLink, Tracked):
         super().clean()
         if self.environment_id and self.table:
             self.normalize()
-            if UsedTable.objects.filter(key=self.key).exclude(pk=self.pk).exists():
-                raise ValidationError({"table": "This source, schema and table are registered already."})
 
     @property
     def name(self) -> TableName:

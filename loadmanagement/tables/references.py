@@ -4,10 +4,11 @@ A reference never registers a table. One that means no table is an outside datas
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
@@ -16,6 +17,8 @@ from loadmanagement.tables.names import TableName, comparable
 from yres.lib.errors import InvalidInput
 from yres.lib.input.names import fold, name_key
 from yres.lib.input.table_names import full_name, split_name
+
+_COLUMNS = ("source", "schema", "table", "aliases", "target", "warehouse_table")
 
 
 class Reference(NamedTuple):
@@ -27,15 +30,13 @@ class Reference(NamedTuple):
 class References:
     """The names, aliases and targets of some tables."""
 
-    def __init__(self, tables: QuerySet[UsedTable]) -> None:
+    def __init__(self, rows: Iterable[Sequence[Any]]) -> None:
+        """Each row is an id and the `_COLUMNS`. Of two tables with one name, the later row wins."""
         self.names: dict[int, str] = {}
         self._by_name: dict[str, int] = {}
         self._by_place: dict[str, set[int]] = defaultdict(set)
         self._found: dict[Reference, int | None] = {}
         by_alias: dict[str, int] = {}
-        rows = tables.order_by("-pk").values_list(
-            "pk", "source", "schema", "table", "aliases", "target", "warehouse_table"
-        )
         for pk, source, schema, table, aliases, *places in rows:
             self.names[pk], text = _spellings(source, schema, table)
             self._by_name[text] = pk
@@ -47,7 +48,12 @@ class References:
 
     @classmethod
     def of(cls, environment_id: int) -> "References":
-        return cls(UsedTable.objects.filter(environment_id=environment_id))
+        return cls(_rows(UsedTable.objects.filter(environment_id=environment_id)))
+
+    @classmethod
+    def among(cls, tables: Sequence[UsedTable]) -> "References":
+        """Of tables in memory, which may not be stored yet. A table's position stands for its id."""
+        return cls(reversed([(at, *attrgetter(*_COLUMNS)(table)) for at, table in enumerate(tables)]))
 
     @classmethod
     def near(cls, environment_id: int, names: Collection[str]) -> "References":
@@ -58,7 +64,7 @@ class References:
         alike = [TableName(table=part).likeness_key(environment_id) for part in last_parts if part]
         fitting = Q(target_key__in=keys) | Q(likeness_key__in=alike) | ~Q(warehouse_table="")
         fitting |= Q(alias_keys__overlap=keys)
-        return cls(UsedTable.objects.filter(fitting, environment_id=environment_id))
+        return cls(_rows(UsedTable.objects.filter(fitting, environment_id=environment_id)))
 
     def find(self, reference: Reference) -> int | None:
         """The table with that name or alias, else the only one whose place in the warehouse ends it."""
@@ -100,6 +106,10 @@ class References:
         candidates = {fold(self.names[pk]): self.names[pk] for pk in self.likely(name) or self.names}
         nearest = get_close_matches(_comparable(name), candidates, n=1, cutoff=0)
         return f" The nearest is {candidates[nearest[0]]!r}." if nearest else ""
+
+
+def _rows(tables: QuerySet[UsedTable]) -> Iterable[Sequence[Any]]:
+    return tables.order_by("-pk").values_list("pk", *_COLUMNS)
 
 
 # Every sweep and every graph asks for the same few thousand names.

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Lower
 
+from config_log.models import Environment
 from yres.lib.errors import Conflict
 from yres.lib.input.names import fold
 from yres.lib.input.table_names import join_name, split_name
@@ -26,6 +27,24 @@ def _schema_and_name(warehouse_table: str) -> tuple[str, str] | None:
     """A link never names a database, so any dot after the first belongs to the table's name."""
     schema, *rest = split_name(warehouse_table)
     return (schema, name) if schema and (name := ".".join(rest)) else None
+
+
+def warehouses_of(environment: Environment) -> list[str]:
+    """The names of those that its tables may link to."""
+    known = settings.WAREHOUSES.items()
+    return sorted(name for name, options in known if fold(options["environment"]) == fold(environment.name))
+
+
+def why_not_linkable(warehouse: str, environment: Environment) -> str | None:
+    if warehouse in (choices := warehouses_of(environment)):
+        return None
+    if known := settings.WAREHOUSES.get(warehouse):
+        return f"The warehouse {warehouse} belongs to the environment {known['environment']}."
+    return not_set_up(warehouse) + f" {environment} has {', '.join(choices)}." * bool(choices)
+
+
+def not_set_up(warehouse: str) -> str:
+    return f"There is no warehouse {warehouse}: YRES_WAREHOUSE_{warehouse.upper()} is not set."
 
 
 def _setting(default: str, help_text: str) -> Any:
@@ -111,7 +130,3 @@ class WarehouseLink(models.Model):
             ) from None
         if self.count_after_load and not (self.is_linked and self.history):
             raise ValidationError({"count_after_load": "This needs warehouse, warehouse_table and history."})
-        known = settings.WAREHOUSES.get(self.warehouse)
-        environment = getattr(self, "environment", None) if known else None
-        if known and environment and fold(environment.name) != fold(known["environment"]):
-            raise ValidationError({"warehouse": f"It belongs to the environment {known['environment']}."})

@@ -4,7 +4,7 @@ Loads wait for the locks of their tables. So the history is written first, and t
 see that it is still true, and for a few statements.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from django.db.models import BigIntegerField, Func
 from config_log.models import Environment, record_changes
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.configuration import SETTINGS
-from yres.lib.db.statements import as_json
+from yres.lib.db.statements import as_json, insert_rows
 from yres.lib.errors import Conflict
 
 _TABLE = UsedTable._meta.db_table
@@ -59,8 +59,17 @@ def lock_names(environment_id: int) -> None:
     Environment.objects.select_for_update(no_key=True).get(pk=environment_id)
 
 
-def write_tables(environment_id: int, edits: Sequence[Edit], *, with_history: bool = True) -> None:
-    """Make all of the edits or none. Raises `Overtaken` if a table is no longer as it was read."""
+def write_tables(
+    environment_id: int,
+    edits: Sequence[Edit],
+    *,
+    with_history: bool = True,
+    also: Callable[[], None] = lambda: None,
+) -> None:
+    """Make all of the edits or none. Raises `Overtaken` if a table is no longer as it was read.
+
+    `also` is called once the new tables are stored, and where possible before the others are locked.
+    """
     for edit in edits:
         edit.table.normalize()
     new = [edit.table for edit in edits if not edit.before]
@@ -74,8 +83,10 @@ def write_tables(environment_id: int, edits: Sequence[Edit], *, with_history: bo
     if relinked := [e.table.pk for e in edits if e.before and e.changes("warehouse", "warehouse_table")]:
         columns = list({*columns, "warehouse_table"})
     _draw_ids(new)
-    updates = _rows(changed, ["id", *columns])
+    updates = as_json(_rows(changed, ["id", *columns]))
     inserts = _rows(new, _INSERTED)
+    # New tables go in before the others are locked, unless they take a name or a link of those.
+    inserts_first = _unique_values(new).isdisjoint(_unique_values(before.values()))
     try:
         with transaction.atomic(savepoint=False):
             if with_history:
@@ -83,18 +94,18 @@ def write_tables(environment_id: int, edits: Sequence[Edit], *, with_history: bo
                 # Or the commit would check the history's foreign keys, while loads wait for their tables.
                 connection.check_constraints()
             lock_names(environment_id)
-            # New tables go in before the others are locked, unless they may take a name or link of those.
-            inserts_first = not relinked and set(columns).isdisjoint(UsedTable.KEY_FIELDS)
-            if new and inserts_first:
-                _insert(inserts)
+            if inserts_first:
+                insert_rows(UsedTable, inserts)
+                also()
             if _lock(before) != expected:
                 raise Overtaken
             # Two tables may swap their links.
             UsedTable.objects.filter(pk__in=relinked).update(warehouse_table="")
             if columns:
                 _update(updates, columns)
-            if new and not inserts_first:
-                _insert(inserts)
+            if not inserts_first:
+                insert_rows(UsedTable, inserts)
+                also()
     except IntegrityError:
         raise Overtaken from None
     for table in new:
@@ -114,9 +125,18 @@ def _draw_ids(tables: list[UsedTable]) -> None:
             table.pk = pk
 
 
-def _rows(tables: Iterable[UsedTable], names: list[str]) -> str:
-    """The tables as JSON. Django's bulk writes would spend seconds on building their SQL."""
-    return as_json([{name: getattr(table, name) for name in names} for table in tables])
+def _unique_values(tables: Iterable[UsedTable]) -> set[object]:
+    """The names and links, which no two tables can share."""
+    values: set[object] = set()
+    for table in tables:
+        values.add(table.key)
+        if table.is_linked:
+            values.add((table.warehouse.lower(), table.warehouse_table.lower()))
+    return values
+
+
+def _rows(tables: Iterable[UsedTable], names: list[str]) -> list[dict[str, Any]]:
+    return [{name: getattr(table, name) for name in names} for table in tables]
 
 
 def _read(table_ids: Iterable[int]) -> dict[int, dict[str, Any]]:
@@ -131,12 +151,7 @@ def _lock(table_ids: Iterable[int]) -> dict[int, int]:
 
 
 def _update(rows: str, columns: list[str]) -> None:
+    """The rows come as JSON. `bulk_update` would spend seconds on building its SQL."""
     assignments = ", ".join(f'"{name}" = given."{name}"' for name in columns)
     with connection.cursor() as cursor:
         cursor.execute(f"UPDATE {_TABLE} t SET {assignments} FROM {_GIVEN} WHERE t.id = given.id", [rows])
-
-
-def _insert(rows: str) -> None:
-    columns = ", ".join(f'"{name}"' for name in _INSERTED)
-    with connection.cursor() as cursor:
-        cursor.execute(f"INSERT INTO {_TABLE} ({columns}) SELECT {columns} FROM {_GIVEN}", [rows])

@@ -1,9 +1,11 @@
 """Reads and writes what people say of a product."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
 
+from config_log.changes import Changes
 from config_log.models import recording
 from loadmanagement.models import UsedTable
 from loadmanagement.tables import configuration
@@ -11,6 +13,7 @@ from loadmanagement.tables.expectations import DeadlineSettings
 from loadmanagement.tables.references import References
 from loadmanagement.tables.writing import lock_names
 from monitoring.lineage.models import Product
+from yres.lib.db.statements import insert_rows
 from yres.lib.errors import InvalidInput
 from yres.lib.input.parameters import Parameter, Parameters, Reading, plain
 
@@ -46,14 +49,22 @@ def save_product(product: Product, settings: dict[str, Any]) -> Product:
     if names == [] or (names is None and not product.pk):
         raise InvalidInput("tables must name at least one table.")
     table_ids = References.of(product.environment_id).require(names, "tables") if names else None
-    for name in settings.keys() - {"tables"}:
-        setattr(product, name, settings[name])
-    product.full_clean(exclude=["key"], validate_unique=False)
-    with recording(Product.objects.filter(environment_id=product.environment_id)):
-        product.save()
-        if table_ids:
-            product.tables.set(table_ids)
+    changes = Changes(product.environment)
+    changes.set(product, {name: value for name, value in settings.items() if name != "tables"})
+    changes.raise_mistakes()
+    write_products(product.environment_id, [(product, table_ids)])
     return product
+
+
+def write_products(environment_id: int, products: Sequence[tuple[Product, list[int] | None]]) -> None:
+    """Save valid products, each with the ids of its tables if those change. Hold the lock on names."""
+    members = Product.tables.through
+    listed = [(product, table_ids) for product, table_ids in products if table_ids]
+    with recording(Product.objects.filter(environment_id=environment_id)):
+        for product, _ in products:
+            product.save()
+        members.objects.filter(product__in=[product for product, _ in listed]).delete()
+        insert_rows(members, [{"product_id": p.pk, "usedtable_id": pk} for p, ids in listed for pk in ids])
 
 
 def replace_table(table: UsedTable, into: UsedTable, **signal: Any) -> None:

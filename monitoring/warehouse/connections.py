@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 
 from loadmanagement.models import UsedTable
+from loadmanagement.tables.warehouse_link import not_set_up
 from monitoring.warehouse.dialects.connection import Connection
 from monitoring.warehouse.dialects.postgres.connection import PostgresConnection
 from monitoring.warehouse.dialects.sqlserver.connection import SqlServerConnection
@@ -37,7 +38,7 @@ class Warehouse:
     def named(cls, name: str) -> "Warehouse":
         name = name.strip().lower()
         if name not in settings.WAREHOUSES:
-            raise WarehouseError(f"There is no warehouse {name}: YRES_WAREHOUSE_{name.upper()} is not set.")
+            raise WarehouseError(not_set_up(name))
         return cls(name, **settings.WAREHOUSES[name])
 
     @classmethod

@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "monitoring.alerts.notifications",
     "monitoring",
     "monitoring.adapters",
+    "monitoring.configuration",
     "monitoring.jobs",
     "monitoring.reruns",
     "monitoring.retention",

@@ -8,7 +8,7 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 
 from config_log.models import Environment
-from loadmanagement.tables.importing.changes import apply, compare
+from loadmanagement.tables.importing.comparing import apply, compare
 from loadmanagement.tables.importing.reports import Report, report
 from loadmanagement.tables.importing.sheets import read_sheet
 from yres.lib.api import bodies, openapi

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 from config_log.admin.pages import render_page, require
 from config_log.admin.viewer import environment_of
 from loadmanagement.tables.configuration import SETTINGS
-from loadmanagement.tables.importing.changes import apply, compare
+from loadmanagement.tables.importing.comparing import apply, compare
 from loadmanagement.tables.importing.grids import MAX_FILE_BYTES
 from loadmanagement.tables.importing.reports import report
 from loadmanagement.tables.importing.sheets import MAX_TABLES, Sheet, read_sheet
@@ -32,9 +32,8 @@ def import_page(request: HttpRequest) -> HttpResponse:
             if request.POST.get("seen") == changes.fingerprint:
                 for warning in apply(changes):
                     messages.warning(request, warning)
-                messages.success(
-                    request, f"Tables imported: {changes.created:,} new, {changes.updated:,} changed."
-                )
+                created, updated = changes.count("create"), changes.count("update")
+                messages.success(request, f"Tables imported: {created:,} new, {updated:,} changed.")
                 return redirect("admin:loadmanagement_usedtable_changelist")
             context |= {
                 "sheet": _packed(sheet),

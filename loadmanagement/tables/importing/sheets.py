@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from loadmanagement.columns import TABLE_FIELDS
 from loadmanagement.tables.configuration import SETTINGS, setting_named
 from loadmanagement.tables.importing.grids import MAX_FILE_BYTES, Broken, Grid, read_grids
 from yres.lib.errors import InvalidInput, TooLarge
@@ -19,7 +20,13 @@ HEADER_WITHIN_ROWS = 20
 
 WATERMARK = "latest_record"
 # What an export has besides the settings.
-_STATE = {"id": None, "latestloadid": None, "lateststatus": None, "latestrecord": WATERMARK}
+_STATE = {
+    "id": None,
+    "latestloadid": None,
+    "lateststatus": None,
+    "watermarkkind": None,
+    "latestrecord": WATERMARK,
+}
 
 Row = tuple[int, list[str]]
 
@@ -98,19 +105,22 @@ def _columns(header: _Header, warnings: list[str]) -> dict[int, str]:
     """By position, the setting that a column is for."""
     columns: dict[int, str] = {}
     missing = {_letters(name): name for name in SETTINGS if name not in header.settings}
+    computed = {_letters(field.name) for field in TABLE_FIELDS}
     for place, heading in enumerate(header.cells):
         letters, shown = _letters(heading), repr(clean(heading.strip())[:100])
         if name := _setting(heading) or _STATE.get(letters):
             if name in columns.values():
                 raise InvalidInput(f"Row {header.number}: there are two columns for {name}.")
             columns[place] = name
+        elif letters in _STATE or letters in computed:
+            continue
         # Skipping a misspelt `schema` column would register every table under a wrong name.
         elif meant := get_close_matches(letters, missing, 1, cutoff=0.82):
             raise InvalidInput(
                 f"Row {header.number}: the column {shown} is unknown. "
                 f"Name it {missing[meant[0]]}, or remove it."
             )
-        elif letters and letters not in _STATE:
+        elif letters:
             warnings.append(f"The column {shown} is unknown and was not read.")
     return columns
 

@@ -114,7 +114,7 @@ def _accept(request: HttpRequest) -> None:
             # Nobody else adds an alias between our reading them and writing them.
             lock_names(environment.pk)
             table = get_object_or_404(environment.tables, pk=form.cleaned_data["table"])
-            editing.change_table(environment.pk, table.pk, {"aliases": [*table.aliases, name]})
+            editing.save_one(environment.pk, table.pk, {"aliases": [*table.aliases, name]})
     except Refusal as refusal:
         messages.error(request, f"Nothing was saved. {refusal}")
     except ValidationError as error:

@@ -16,7 +16,7 @@ from config_log.models import Environment, EventLog
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.configuration import SETTINGS
 from loadmanagement.tables.importing import sheets
-from loadmanagement.tables.importing.changes import apply, compare
+from loadmanagement.tables.importing.comparing import apply, compare
 from tests.support.callers import Api
 from yres.access.keys import create_key
 from yres.lib.errors import Conflict
@@ -141,7 +141,9 @@ BAD_FILES = {
     "Row 3: cell 3 has no heading": b"table,owner\na,x\nb,Smith, John\n",
     "Row 3: a quote is misplaced or never closed": b'table,owner\na,x\nb,"Smith\nc,y\n',
     "The file's encoding is unknown": "table\na\nStraße\n".encode("utf-16-le"),
-    "Row 2: warehouse_table: b is linked to it too": b"table,warehouse,warehouse_table\na,w,s.t\nb,W,S.T\n",
+    "Row 2: warehouse_table: Another table is linked to it: b": (
+        b"table,warehouse,warehouse_table\na,w,s.t\nb,W,S.T\n"
+    ),
     "Row 2: owner holds #N/A": as_xlsx([["table", "owner"], ["a", "#N/A"]]),
     "Row 2: owner holds a formula that was never calculated": as_xlsx([["table", "owner"], ["a", "=A2"]]),
     "The sheets Sheet and Sheet1 both list tables": as_xlsx(ROWS, ROWS),

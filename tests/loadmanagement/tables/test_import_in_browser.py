@@ -11,6 +11,8 @@ def preview(page, content):
 def test_an_administrator_mends_a_file_previews_it_and_imports_it(stack, page):
     stack.key("Onboarding")
     stack.log_in(page)
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
     page.goto(f"{stack.url}/admin/loadmanagement/usedtable/?environment=Onboarding")
     page.get_by_role("link", name="Import").click()
 
@@ -24,3 +26,4 @@ def test_an_administrator_mends_a_file_previews_it_and_imports_it(stack, page):
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("Tables imported: 2 new, 0 changed.")).to_be_visible()
     assert [row["sourcetable"] for row in stack.sql(NAMES)] == ["orders", "<b>customers</b>"]
+    assert errors == []

@@ -103,6 +103,7 @@ def test_every_call_of_the_api_takes_its_one_scope(environment):
     assert {path for _, path in calls} >= TAKES_WRITE
     for method, path in calls:
         needed = "read" if method == "get" else "write" if path in TAKES_WRITE else "manage"
+        needed = "configure" if path.split("/")[0] == "config" else needed
         statuses = {
             s: api.client.generic(method, f"/api/v1/{path}").status_code for s, api in callers.items()
         }

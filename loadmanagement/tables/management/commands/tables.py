@@ -5,9 +5,9 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 
 from config_log.models import Environment
 from loadmanagement.tables.configuration import NAME, SETTINGS
-from loadmanagement.tables.importing.changes import apply, compare
+from loadmanagement.tables.importing.comparing import apply, compare
 from loadmanagement.tables.importing.grids import MAX_FILE_BYTES
-from loadmanagement.tables.importing.reports import Report, report
+from loadmanagement.tables.importing.reports import Report, as_lines, report
 from loadmanagement.tables.importing.sheets import read_sheet
 from yres.lib.errors import Refusal
 from yres.lib.input.text import clean
@@ -28,14 +28,14 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, action: str, environment: str, **options: Any) -> None:
         if action == "export":
-            rows = _named(environment).tables.order_by(*NAME).values_list(*SETTINGS)
+            rows = existing_environment(environment).tables.order_by(*NAME).values_list(*SETTINGS)
             for chunk in csv_chunks(list(SETTINGS), rows):
                 self.stdout.write(chunk.decode(), ending="")
             return
         try:
             with options["file"].open("rb") as file:
                 sheet = read_sheet(file.read(MAX_FILE_BYTES + 1))
-            changes = compare(_named(environment), sheet)
+            changes = compare(existing_environment(environment), sheet)
             if not options["preview"]:
                 changes.warnings += apply(changes)
         except Refusal as refusal:
@@ -44,10 +44,7 @@ class Command(BaseCommand):
 
     def show(self, result: Report) -> None:
         for change in result.changes:
-            self.stdout.write(f"{change.action} {_printable(change.table)}")
-            for setting in change.settings:
-                old = f"{setting.old!r} -> " if change.action == "update" else ""
-                self.stdout.write(f"    {setting.name}: {old}{setting.new!r}")
+            self.stdout.write("\n".join(as_lines(change.action, change.table, change.settings)))
         if result.changes_not_listed:
             self.stdout.write(f"And {result.changes_not_listed:,} more.")
         for warning in result.warnings:
@@ -58,14 +55,10 @@ class Command(BaseCommand):
         )
 
 
-def _named(name: str) -> Environment:
+def existing_environment(name: str) -> Environment:
     """A mistyped name must not make an environment. The default one may not have been needed yet."""
     if name == Environment.DEFAULT:
         return Environment.objects.named(name)
     if environment := Environment.objects.filter(name__iexact=name.strip()).first():
         return environment
     raise CommandError(f"--environment: there is none named {name!r}. `yres key create` makes one.")
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
