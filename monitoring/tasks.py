@@ -14,9 +14,11 @@ from loadmanagement.tables.merging import merge_waiting_tables
 from monitoring.alerts.cleanup import clean_up_alerts
 from monitoring.alerts.deadlines.record import record_deliveries
 from monitoring.alerts.findings.checks import check_loads
+from monitoring.alerts.forecast.sweep import update_forecasts
 from monitoring.alerts.incidents.sweep import update_incidents
 from monitoring.alerts.notifications.digests import write_digests
 from monitoring.alerts.notifications.outbox import send_notices
+from monitoring.alerts.trends.sweep import measure_growth
 from monitoring.jobs.queue import remove_old_jobs
 from monitoring.lineage.checks import remove_old_results
 from monitoring.runs.statuses import settle_statuses
@@ -35,10 +37,12 @@ CHORES: list[Chore] = [
     settle_statuses,
     merge_waiting_tables,
     check_loads,
+    update_forecasts,
     update_incidents,
     write_digests,
     send_notices,
     record_deliveries,
+    measure_growth,
     clean_up_alerts,
     remove_old_results,
     remove_old_jobs,

@@ -7,6 +7,7 @@ class IncidentKind(models.TextChoices):
     FAILED = "failed", "Failed"
     STUCK = "stuck", "Stuck"
     LATE = "late", "Late"
+    AT_RISK = "at_risk", "At risk"
     BLOCKED = "blocked", "Blocked"
     INBOX = "inbox", "Inbox not collected"
     CHECK_FAILED = "check_failed", "Check failed"

@@ -4,8 +4,10 @@ from django.db import models
 
 from monitoring.alerts.deadlines.models import DeadlinePeriod, Delivery, MaintenanceWindow, SourceExpectation
 from monitoring.alerts.findings.models import CheckedLoad, Finding
+from monitoring.alerts.forecast.models import Forecast, LearnedHabit
 from monitoring.alerts.incidents.models import Incident, Note, Symptom
 from monitoring.alerts.notifications.models import AlertRule, ChannelTest, Digest, LastNotification, Notice
+from monitoring.alerts.trends.models import Growth
 from yres.lib.roles import Role, grant
 
 __all__ = [
@@ -16,8 +18,11 @@ __all__ = [
     "Delivery",
     "Digest",
     "Finding",
+    "Forecast",
+    "Growth",
     "Incident",
     "LastNotification",
+    "LearnedHabit",
     "MaintenanceWindow",
     "Note",
     "Notice",

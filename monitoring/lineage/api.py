@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from loadmanagement.columns import unless_blank
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.names import TableName
+from monitoring.alerts.forecast import fields as forecast_fields
 from monitoring.ingest import reports
 from monitoring.lineage import health, products
 from monitoring.lineage.checks import Result, read_severity, record_results
@@ -227,7 +228,7 @@ PRODUCTS = Listing(
         filterable=False,
     ),
     *health.PRODUCT_FIELDS,
-    "expected_at",
+    *forecast_fields.PRODUCT_FIELDS,
     time=None,
     newest_first=False,
 )

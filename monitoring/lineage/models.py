@@ -130,7 +130,7 @@ class Product(DeadlineSettings, Tracked):
     """A report or a dashboard that people rely on."""
 
     # What sweeps write. It is no configuration, and has no history.
-    STATE_FIELDS = ("late_cause", "expected_at")
+    STATE_FIELDS = ("late_cause",)
 
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="products")
     name = models.CharField(max_length=200)
@@ -141,7 +141,6 @@ class Product(DeadlineSettings, Tracked):
 
     # Filled while it is late by its own deadline.
     late_cause = models.TextField(null=True, editable=False)
-    expected_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["name"]

@@ -141,8 +141,10 @@ SELECT e.name AS Environment, t.id AS TableID, t.source AS Source, t.schema AS S
            SELECT error FROM loadmanagement_loadlog
            WHERE id = (SELECT failure_id FROM internal.table_status WHERE id = t.id AND status = 'FAILED')
        ) AS LatestError,
-       h.last_good_at AS LastGoodAt, h.health AS Health, h.cause AS HealthCause
+       h.last_good_at AS LastGoodAt, h.health AS Health, h.cause AS HealthCause,
+       f.expected_at AS ExpectedAt, coalesce(f.at_risk, false) AS AtRisk
 FROM loadmanagement_usedtable t
 JOIN config_log_environment e ON e.id = t.environment_id
 JOIN internal.table_health h ON h.id = t.id
+LEFT JOIN alerts_forecast f ON f.table_id = t.id
 LEFT JOIN loadmanagement_loadlog l ON l.id = t.latest_load_id;

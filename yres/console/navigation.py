@@ -43,7 +43,9 @@ GROUPS: dict[str, list[Page | ModelList]] = {
         Page("DWH logs", "terminal", "dwh_logs", "config_log.view_processlog", badge=_error_count),
         ModelList("alerts.Incident", "notifications"),
         Page("Status", "verified", "status", "config_log.view_status"),
+        Page("Forecast", "schedule", "forecast", "loadmanagement.view_loadlog"),
         Page("Service levels", "event_available", "service_levels", "alerts.view_delivery"),
+        Page("Trends", "trending_up", "trends", "loadmanagement.view_loadlog"),
     ],
     "Loads": [
         ModelList("loadmanagement.Workflow", "account_tree"),

@@ -16,6 +16,8 @@ from config_log.admin.pages import address
 from config_log.admin.policy import VIEW_STATUS
 from config_log.admin.viewer import environment_of, page_parameters, viewer_of, zone_of
 from monitoring.alerts.deadlines.pages import delivery_page, service_levels
+from monitoring.alerts.forecast.pages import forecast
+from monitoring.alerts.trends.pages import trends
 from monitoring.lineage.pages.graph import lineage, matches
 from monitoring.lineage.pages.status import status
 from monitoring.reruns.pages import rerun_page, run_again
@@ -58,6 +60,8 @@ class ConsoleSite(UnfoldAdminSite):
             ("lineage/graph/", lineage, "lineage"),
             ("lineage/matches/", matches, "lineage_matches"),
             ("failures/", failures, "failures"),
+            ("forecast/", forecast, "forecast"),
+            ("trends/", trends, "trends"),
             ("service-levels/", service_levels, "service_levels"),
             ("service-levels/deliveries/<int:delivery_id>/", delivery_page, "delivery"),
             ("loadmanagement/workflow/<int:workflow_id>/run-again/", run_again, "run_again"),

@@ -28,7 +28,13 @@ class History(NamedTuple):
 
 
 _good_loads = Statement("monitoring.alerts.deadlines", "good_loads")
+_changed_tables = Statement("monitoring.alerts.deadlines", "changed_tables")
 _decode = msgspec.json.Decoder(list[GoodLoad]).decode
+
+
+def changed_tables(since: datetime) -> dict[int, datetime]:
+    """By table, the earliest start of the loads that have ended, changed or been undone since then."""
+    return dict(_changed_tables(since=since))
 
 
 def histories(wanted: Sequence[tuple[int, datetime, datetime]]) -> Iterator[History]:

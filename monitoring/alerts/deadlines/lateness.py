@@ -48,12 +48,12 @@ class Case(NamedTuple):
 
 def lateness_of(tables: Iterable[Policy], now: datetime) -> list[Lateness]:
     """Where each table that is expected stands at `now`. A new one is left out until it first falls due."""
-    return [lateness for _, lateness in _lateness((policy, now) for policy in tables)]
+    return [lateness for _, lateness in lateness_at((policy, now) for policy in tables)]
 
 
 def late_at(moments: Iterable[tuple[Policy, datetime]]) -> set[tuple[int, datetime]]:
     """Of these tables and moments, those at which the table was late, with the table as its id."""
-    return {(lateness.policy.id, at) for at, lateness in _lateness(moments) if lateness.late}
+    return {(lateness.policy.id, at) for at, lateness in lateness_at(moments) if lateness.late}
 
 
 def late_products(now: datetime) -> dict[int, tuple[Policy, list[Lateness]]]:
@@ -90,7 +90,7 @@ def next_due_times(tables: Iterable[Policy], now: datetime) -> dict[int, datetim
     found, with_excuses = {}, []
     for policy in expected:
         if policy.max_age_seconds:
-            found[policy.id] = _expiry(policy, loaded.get(policy.id), calendar)
+            found[policy.id] = expiry(policy, loaded.get(policy.id), calendar)
             continue
         coming = cycles.after(cycles.last_cycle(policy.deadline, policy.zone, now))
         found[policy.id] = coming.ends_at
@@ -120,7 +120,8 @@ def judges(cases: Sequence[Case], calendar: Calendar) -> Iterator[DeadlineJudge]
         yield DeadlineJudge(loads, calendar.excuses(case.policy), owed_since)
 
 
-def _lateness(moments: Iterable[tuple[Policy, datetime]]) -> Iterator[tuple[datetime, Lateness]]:
+def lateness_at(moments: Iterable[tuple[Policy, datetime]]) -> Iterator[tuple[datetime, Lateness]]:
+    """Where each table stands at its moment. For one still to come, that is if nothing loads until then."""
     expected = [(policy, at) for policy, at in moments if policy.is_expected]
     if not expected:
         return
@@ -154,13 +155,14 @@ def _lateness(moments: Iterable[tuple[Policy, datetime]]) -> Iterator[tuple[date
         yield case.at, _by_history(case, judge)
 
 
-def _expiry(policy: Policy, load: Latest | None, calendar: Calendar) -> datetime:
+def expiry(policy: Policy, load: Latest | None, calendar: Calendar) -> datetime:
+    """When a table whose last good load is this one reaches its maximum age."""
     since = (load.finished_at if load else None) or policy.registered_at
     return calendar.excuses(policy).expiry(since, timedelta(seconds=policy.max_age_seconds or 0))
 
 
 def _by_age(policy: Policy, load: Latest | None, calendar: Calendar, now: datetime) -> Lateness | None:
-    due_at, age = _expiry(policy, load, calendar), timedelta(seconds=policy.max_age_seconds or 0)
+    due_at, age = expiry(policy, load, calendar), timedelta(seconds=policy.max_age_seconds or 0)
     finished = load.finished_at if load else None
     if finished and finished + age <= now < due_at:
         pause = next(calendar.excuses(policy).pauses_from(finished))

@@ -1,20 +1,21 @@
 """The stage of the sweep that opens incidents for late products."""
 
 from monitoring.alerts.deadlines.lateness import late_products
+from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.incidents.problems import Problem, Snapshot, due_in_words
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.lineage.problems import graphs_of
 from yres.lib.causes import Cause
 
 # What keeps a table from loading, the gravest first.
-_OBSTACLES = (IncidentKind.FAILED, IncidentKind.STUCK, IncidentKind.BLOCKED, IncidentKind.LATE)
+OBSTACLES = (IncidentKind.FAILED, IncidentKind.STUCK, IncidentKind.BLOCKED, IncidentKind.LATE)
 
 
 def add_late_products(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
     """A product joins the incident of what holds it up. If nothing is known to, it has one of its own."""
     obstacles = sorted(
-        (problem for problem in problems if problem.table_id and problem.kind in _OBSTACLES),
-        key=lambda problem: _OBSTACLES.index(problem.kind),
+        (problem for problem in problems if problem.table_id and problem.kind in OBSTACLES),
+        key=lambda problem: OBSTACLES.index(problem.kind),
     )
     late = []
     for product, tables in late_products(snapshot.now).values():
@@ -27,7 +28,7 @@ def add_late_products(snapshot: Snapshot, problems: list[Problem]) -> list[Probl
             Problem(
                 product.environment_id,
                 IncidentKind.LATE,
-                Cause(f"product {product.id}"),
+                product_cause(product),
                 product.name,
                 f"{due_in_words(product)} It waits for {first}{more}.",
                 min(table.due_at for table in tables),
@@ -35,3 +36,7 @@ def add_late_products(snapshot: Snapshot, problems: list[Problem]) -> list[Probl
             )
         )
     return problems + late
+
+
+def product_cause(product: Policy) -> Cause:
+    return Cause(f"product {product.id}")

@@ -16,7 +16,7 @@ from loadmanagement.tables.schedules import zone_named
 from monitoring.alerts.deadlines import cycles
 from monitoring.alerts.deadlines.cycles import Cycle
 from monitoring.alerts.deadlines.excuses import Calendar, Excuses, covers
-from monitoring.alerts.deadlines.history import History, histories
+from monitoring.alerts.deadlines.history import History, changed_tables, histories
 from monitoring.alerts.deadlines.judging import AgeJudge, DeadlineJudge, Result, day_bounds, lateness_order
 from monitoring.alerts.deadlines.periods import CHORE, update_periods
 from monitoring.alerts.deadlines.policy import Policy, policies_of
@@ -38,7 +38,6 @@ _INSTANT = timedelta.resolution
 _PROGRESS = ("id", "ends_at", "recorded_since", "recorded_until", "next_at", "stale_since", "stale_until")
 
 _history_starts = Statement("monitoring.alerts.deadlines", "history_starts")
-_changed_tables = Statement("monitoring.alerts.deadlines", "changed_tables")
 _affected_deliveries = Statement("monitoring.alerts.deadlines", "affected_deliveries")
 _write_deliveries = Statement("monitoring.alerts.deadlines", "write_deliveries")
 _write_periods = Statement("monitoring.alerts.deadlines", "write_periods")
@@ -77,7 +76,7 @@ class Recorder:
 
     def note_changes(self, periods: list[DeadlinePeriod], since: datetime) -> None:
         """Mark as stale what late reports and new maintenance windows may have changed."""
-        changed: dict[int, datetime] = dict(_changed_tables(since=since))
+        changed = changed_tables(since)
         for window in MaintenanceWindow.objects.filter(changed_at__gt=since, starts_at__lte=self.now):
             for pk in [pk for pk, table in self.tables.items() if covers(window, table)]:
                 changed[pk] = min(window.starts_at, changed.get(pk, self.now))

@@ -136,7 +136,7 @@ class Symptom(models.Model):
 
     @property
     def is_of_product(self) -> bool:
-        return self.table_id is None and self.kind == IncidentKind.LATE
+        return self.table_id is None and self.kind in (IncidentKind.LATE, IncidentKind.AT_RISK)
 
     @property
     def subject(self) -> Subject:

@@ -22,7 +22,7 @@ GATHERS_FOR = timedelta(hours=12)
 
 # The fields of a symptom that a sweep may change.
 _FOLLOWED = [
-    *("kind", "load_id", "run_key", "detail", "news_at", "cleared_at", "recovered"),
+    *("kind", "is_effect", "load_id", "run_key", "detail", "news_at", "cleared_at", "recovered"),
     *("sizes", "known_sizes", "is_acknowledged", "muted_until"),
 ]
 
@@ -120,6 +120,7 @@ def _is_case_of(problem: Problem, symptom: Symptom) -> bool:
 def _grow(present: list[Any], problems: dict[Any, Problem], now: datetime) -> set[int]:
     """Turn symptoms, and their incidents, into the problems that they have grown into. Gives their ids."""
     by_key, grown = {symptom.key: symptom for symptom in present}, set()
+    turned: dict[int, Incident] = {}
     for problem in problems.values():
         if (
             not problem.was
@@ -130,10 +131,18 @@ def _grow(present: list[Any], problems: dict[Any, Problem], now: datetime) -> se
         symptom.kind = problem.kind
         if problem.is_news:
             _make_news(symptom, now)
-        if not symptom.is_effect and (incident := symptom.incident).kind == problem.was:
+        if (incident := symptom.incident).kind == problem.was:
             incident.kind, (incident.cause, incident.wording) = problem.kind, problem.cause
             incident.save(update_fields=["kind", "cause", "wording"])
+            turned[incident.pk] = incident
         grown.add(symptom.pk)
+    # An incident that has turned is named after the symptoms that turned it, and the others stay in it.
+    for symptom in present:
+        if incident := turned.get(symptom.incident_id):
+            own = problems.get(symptom.key) if symptom.kind == incident.kind else None
+            symptom.is_effect = not (own and own.cause.continues(incident.shared_cause))
+            grown.add(symptom.pk)
+    Symptom.objects.filter(incident__in=turned, cleared_at__isnull=False).update(is_effect=True)
     return grown
 
 
@@ -294,6 +303,6 @@ def _sum_up(incident_ids: Iterable[int]) -> None:
         table_count=Subquery(all_of_them.annotate(n=tables).values("n")),
         effect_count=Subquery(all_of_them.annotate(n=tables - own_tables).values("n")),
         since=Subquery(all_of_them.annotate(at=Min("since")).values("at")),
-        first_name=Subquery(symptoms.order_by("pk").values("name")[:1]),
-        summary=Subquery(symptoms.order_by("pk").values("detail")[:1]),
+        first_name=Subquery(symptoms.order_by("is_effect", "pk").values("name")[:1]),
+        summary=Subquery(symptoms.order_by("is_effect", "pk").values("detail")[:1]),
     )

@@ -110,7 +110,12 @@ class Share:
         if unacknowledged and (reminds or waited >= REMIND_AFTER):
             return self._tell(partial(messages.alarm, prefix="Still open: "))
         # A channel hears of one cause once, however much is built on it afterwards.
-        joined = [s for s in unacknowledged if s.pk not in self.heard and not s.is_effect]
+        # That it now threatens a deadline is news all the same.
+        joined = [
+            s
+            for s in unacknowledged
+            if s.pk not in self.heard and (not s.is_effect or s.kind == IncidentKind.AT_RISK)
+        ]
         if joined and waited >= (UPDATE_OF_CAUSE_AFTER if self.incident.cause else UPDATE_AFTER):
             return self._tell(partial(messages.alarm, prefix="Now "), joined)
         return None

@@ -21,6 +21,7 @@ _WHAT = {
     IncidentKind.FAILED: "failed",
     IncidentKind.STUCK: "stuck",
     IncidentKind.LATE: "late",
+    IncidentKind.AT_RISK: "at risk of being late",
     IncidentKind.BLOCKED: "skipped again and again",
     IncidentKind.INBOX: "with an uncollected inbox",
     IncidentKind.WATERMARK_REFUSED: "with a refused watermark",
@@ -34,7 +35,12 @@ _WHAT = {
     IncidentKind.UNUSUAL_VOLUME: "with an unusual volume",
     IncidentKind.UNUSUAL_DURATION: "unusually slow",
 }
-
+_NOT_A_TABLE = {
+    IncidentKind.LATE: "product",
+    IncidentKind.AT_RISK: "product",
+    IncidentKind.INBOX: "warehouse",
+}
+_WARNINGS = (IncidentKind.AT_RISK, *FINDINGS)
 
 _line_sources: list[Callable[[Incident, Sequence[Symptom]], Iterable[str]]] = []
 
@@ -46,9 +52,7 @@ def add_lines(source: Callable[[Incident, Sequence[Symptom]], Iterable[str]]) ->
 
 def describe(kind: str, tables: int, others: int = 0) -> str:
     """Such as "300 tables failed"."""
-    other = {IncidentKind.LATE: "product", IncidentKind.INBOX: "warehouse"}.get(
-        IncidentKind(kind), "pipeline"
-    )
+    other = _NOT_A_TABLE.get(IncidentKind(kind), "pipeline")
     parts = [counted(number, noun) for number, noun in ((tables, "table"), (others, other)) if number]
     return f"{' and '.join(parts) or f'A {other}'} {_WHAT[IncidentKind(kind)]}"
 
@@ -73,7 +77,7 @@ def alarm(incident: Incident, symptoms: Sequence[Symptom], prefix: str = "") -> 
         f"Since: {moment(min(symptom.since for symptom in symptoms))}",
         *(_short(line, _LINE_CHARACTERS) for source in _line_sources for line in source(incident, symptoms)),
     ]
-    tone = Notice.Tone.WARNING if incident.kind in FINDINGS else Notice.Tone.FAILURE
+    tone = Notice.Tone.WARNING if incident.kind in _WARNINGS else Notice.Tone.FAILURE
     return _notice(incident, tone, prefix + _describe(symptoms), lines)
 
 

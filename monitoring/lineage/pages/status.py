@@ -12,6 +12,9 @@ from config_log.admin.pages import render_page, require
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.policy import policies_of
+from monitoring.alerts.forecast.chains import chains_of, doing
+from monitoring.alerts.forecast.method import State
+from monitoring.alerts.forecast.models import Forecast
 from monitoring.lineage.health import DataAsOf, Health, ProductHealth, ProductHealthRoot
 from monitoring.lineage.models import Product
 
@@ -27,6 +30,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     Health.UNKNOWN: ("No data yet", "It is waiting for the first delivery of {data}."),
     Health.OK: ("Up to date", ""),
 }
+_AT_RISK = ("May be late", "It is up to date for now, but its next update will probably be late.")
 
 
 class Standing(NamedTuple):
@@ -38,6 +42,14 @@ class Standing(NamedTuple):
     data_owner: str
     data_as_of: str
     expected_at: str
+    is_at_risk: bool
+    # The updates that it is waiting for, in their order, if any is under way or held up.
+    waits_for: list[str]
+
+    @property
+    def shown_as(self) -> str:
+        """The health whose colour and icon it gets. A report that may be late is not shown as green."""
+        return Health.LATE if self.is_at_risk and self.health == Health.OK else self.health
 
 
 def status(request: HttpRequest) -> HttpResponse:
@@ -48,8 +60,8 @@ def status(request: HttpRequest) -> HttpResponse:
         "lineage/status.html",
         "Status",
         rows=rows,
-        troubled=[row for row in rows if row.health != Health.OK],
-        well=[row for row in rows if row.health == Health.OK],
+        troubled=[row for row in rows if row.health != Health.OK or row.is_at_risk],
+        well=[row for row in rows if row.health == Health.OK and not row.is_at_risk],
         now=timezone.now(),
     )
 
@@ -59,21 +71,31 @@ def standings(products: QuerySet[Product]) -> list[Standing]:
     rows: list[Any] = list(
         products.annotate(health=ProductHealth(), root_id=ProductHealthRoot(), data_as_of=DataAsOf())
     )
-    tables = UsedTable.objects.filter(pk__in={row.root_id for row in rows})
+    forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=rows)}
+    at_risk = {pk for pk, forecast in forecasts.items() if forecast.at_risk}
+    chains = dict(zip(forecasts, chains_of(forecasts.values()), strict=True))
+    linked = {link.table_id for chain in chains.values() for link in chain}
+    tables = UsedTable.objects.filter(pk__in={row.root_id for row in rows} | linked)
     names = {pk: _plain_name(*name) for pk, *name in tables.values_list("pk", "source", "table")}
     policies = policies_of(tables)
-    return [
-        Standing(
+
+    def standing(row: Any) -> Standing:
+        chain = chains.get(row.pk, [])
+        verdict, problem = _AT_RISK if row.health == Health.OK and row.pk in at_risk else _WORDS[row.health]
+        is_under_way = chain and (row.pk in at_risk or chain[0].state != State.USUAL)
+        return Standing(
             row,
             row.health,
-            _WORDS[row.health][0],
-            _WORDS[row.health][1].format(data=names.get(row.root_id, "new data")),
+            verdict,
+            problem.format(data=names.get(row.root_id, "new data")),
             policies[row.root_id].owner if row.root_id in policies else "",
             _in_words(row.data_as_of),
-            _in_words(row.expected_at),
+            _in_words(forecasts[row.pk].expected_at if row.pk in forecasts else None),
+            row.pk in at_risk,
+            [f"{names.get(link.table_id, 'Data')} {doing(link)}" for link in chain] if is_under_way else [],
         )
-        for row in sorted(rows, key=lambda row: Health.values.index(row.health))
-    ]
+
+    return [standing(row) for row in sorted(rows, key=lambda row: Health.values.index(row.health))]
 
 
 def _plain_name(source: str, table: str) -> str:

@@ -1,4 +1,3 @@
-from datetime import timedelta
 from itertools import combinations
 from random import Random
 
@@ -160,16 +159,14 @@ def test_a_load_shows_which_load_of_each_input_it_read(viewer, spread, build):
     assert inputs.endswith("erp.dbo.rates Outside Yres")
 
 
-def test_the_status_page_says_what_is_wrong_and_who_owns_it_without_the_error(viewer, spread, night):
-    Product.objects.filter(name="Board <pack>").update(expected_at=night.now + timedelta(days=1))
-
+def test_the_status_page_says_what_is_wrong_and_who_owns_it_without_the_error(viewer, spread):
     page = viewer.open("status/")
 
     assert page.text('id="status"').startswith(
         "1 of 2 reports needs attention As it stands at 02:35 "
         "Board <pack> Out of date It was refreshed without a good update of “orders” from erp, so "
         "figures may be old or wrong. "
-        "Last refreshed Today at 02:35 Expected Tomorrow at 02:35 Report owner Finance "
+        "Last refreshed Today at 02:35 Report owner Finance "
         "Owner of that data Sales data Stock list Up to date As of today at 02:10 · Finance"
     )
     assert "etl_user" not in page.html

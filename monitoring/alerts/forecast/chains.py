@@ -1,0 +1,39 @@
+"""The chain of loads that decides a forecast, and how to say what each is doing."""
+
+from collections.abc import Iterable
+
+from monitoring.alerts.forecast.method import State
+from monitoring.alerts.forecast.models import Forecast
+
+# Each follows the name of a table.
+DOING = {
+    State.USUAL: "starts at its usual time",
+    State.WAITING: "waits for its input",
+    State.OVERDUE: "has not started yet",
+    State.FAILED: "has failed, and has not run again",
+    State.SKIPPED: "did not run at its usual time",
+    State.RUNNING: "is running",
+    State.SLOW: "is taking longer than usual",
+}
+
+
+def chains_of(forecasts: Iterable[Forecast]) -> list[list[Forecast]]:
+    """For each, the forecasts of the tables that decide it, from the first to load to its own table."""
+    forecasts = list(forecasts)
+    known = {forecast.table_id: forecast for forecast in forecasts if forecast.table_id}
+    if heads := {forecast.first_id for forecast in forecasts if forecast.after_id}:
+        others = Forecast.objects.filter(first_id__in=heads, product=None).exclude(table__in=known)
+        known |= {forecast.table_id: forecast for forecast in others}
+    chains = []
+    for forecast in forecasts:
+        chain, pk = {}, forecast.table_id or forecast.after_id
+        # A merge may have moved a row since the last sweep, so a link can be missing or lead back.
+        while pk in known and pk not in chain:
+            chain[pk] = link = known[pk]
+            pk = link.after_id
+        chains.append(list(chain.values())[::-1])
+    return chains
+
+
+def doing(forecast: Forecast) -> str:
+    return DOING[State(forecast.state)]
