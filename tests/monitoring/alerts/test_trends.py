@@ -46,7 +46,7 @@ def test_a_load_that_creeps_from_14_to_96_minutes_heads_the_list(night):
     assert larger.count("erp.dbo.") == 1
     assert "erp.dbo.triples From 17,000 rows to 50,250 rows" in larger
     exported = b"".join(viewer.get("trends/", export="csv").streaming_content).decode("utf-8-sig")
-    assert exported.splitlines()[1].endswith(",2024-06-30")
+    assert exported.splitlines()[1].endswith(',"2024-06-30"')
     type(night.environment).objects.named("Test")
     assert "No load is getting slower" in viewer.open("trends/", environment="Test").text()
 
