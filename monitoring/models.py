@@ -5,12 +5,13 @@ from monitoring.retention.models import RetentionPolicy, RetentionRun
 from monitoring.runs.models import LS_Pipeline, LS_Trans, PendingStatus
 from monitoring.warehouse.inbox.models import Inbox
 from monitoring.warehouse.models import OwnKeys
-from monitoring.warehouse.old_logs.models import ImportedLoad, ReservedIds
+from monitoring.warehouse.old_logs.models import ImportedLoad, ImportedRun, ReservedIds
 from yres.lib.roles import Role, grant
 
 __all__ = [
     "AdfLoadMonitor",
     "ImportedLoad",
+    "ImportedRun",
     "Inbox",
     "Job",
     "LS_Pipeline",

@@ -21,6 +21,7 @@ from yres.lib.input.text import clean
 
 # Before any report, whose years start at 1000.
 BEGINNING = datetime(2, 1, 1, tzinfo=UTC)
+END = datetime(9999, 1, 1, tzinfo=UTC)
 
 # A place in the order of a table's loads: a time, and a load's id to settle ties.
 Position = tuple[datetime, int]
@@ -51,15 +52,17 @@ class Table(Struct):
 
 
 class History:
-    def __init__(self, table: Table, read_since: Callable[[int, datetime], list[Load]]) -> None:
-        """`read_since` gives the loads that reported from a time on, and the setter of the watermark then."""
+    def __init__(
+        self, table: Table, read_since: Callable[[int, datetime, datetime], list[Load]], until: datetime = END
+    ) -> None:
+        """`read_since` gives the loads that reported in a period, and the watermark's setter before it."""
         self.table = table
         self.loads: dict[int, Load] = {}
         # Those that are open or hold the table.
         self.active: dict[int, Load] = {}
         # The ids of the loads whose judgement has changed.
         self.judged: set[int] = set()
-        self._read_since = read_since
+        self._read_since, self._until = read_since, until
         # No stored load has reported after this, so judging from a later time on needs no read.
         self._stored_until = table.last_report_at
         # All loads that reported from this time on are in memory.
@@ -176,7 +179,7 @@ class History:
         }
 
     def _read(self, since: datetime) -> None:
-        for load in self._read_since(self.table.id, since):
+        for load in self._read_since(self.table.id, since, self._until):
             if load.id not in self.loads:
                 self.remember(load)
         self._complete_since = since
@@ -222,6 +225,9 @@ class History:
     def _move_watermark(self) -> None:
         table = self.table
         before, setter = table.latest_record, self.loads.get(table.watermark_load_id or 0)
+        if self._until < END and self._complete_since and table.watermark_load_id and not setter:
+            # The load that set it lies past those that we have read.
+            return
         watermark = self._watermarks[-1] if self._watermarks else None
         table.latest_record, table.watermark_load_id = (
             (watermark.value, watermark.load_id or None) if watermark else (None, None)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from loadmanagement.loads import rows, state
 from loadmanagement.loads.evidence import Event
 from loadmanagement.loads.heartbeats import SILENCE_AFTER_FAILURE
-from loadmanagement.loads.history import BEGINNING, History, Table
+from loadmanagement.loads.history import BEGINNING, END, History, Table
 from loadmanagement.loads.judging import earliest_time
 from loadmanagement.loads.mending import Changes
 from loadmanagement.loads.state import Load
@@ -56,8 +56,8 @@ def lock_tables(table_ids: Collection[int]) -> dict[int, Table]:
     return tables
 
 
-def _read_since(table_id: int, since: datetime) -> list[Load]:
-    return [_decode_load(row[0]) for row in _read_loads_since(table=table_id, since=since)]
+def _read_since(table_id: int, since: datetime, until: datetime) -> list[Load]:
+    return [_decode_load(row[0]) for row in _read_loads_since(table=table_id, since=since, until=until)]
 
 
 class LockedLoads:
@@ -67,6 +67,8 @@ class LockedLoads:
     and a table's id in `of_runs`, that run's load of that table.
 
     Loads are immutable, and `put` may judge others again. So get a load anew after putting another.
+
+    Loads that reported after `judge_until` are not judged again, and a watermark that one of them set stays.
     """
 
     def __init__(
@@ -76,10 +78,13 @@ class LockedLoads:
         *,
         of_runs: Collection[tuple[UUID, int]] = (),
         workflows: dict[int, str] | None = None,
+        judge_until: datetime = END,
     ) -> None:
         self.now = now
         self.tables = lock_tables(table_ids) if table_ids else {}
-        self._histories = {table.id: History(table, _read_since) for table in self.tables.values()}
+        self._histories = {
+            table.id: History(table, _read_since, judge_until) for table in self.tables.values()
+        }
         self._holders: dict[int, int] = {}
         self._merging: dict[int, list[int]] = defaultdict(list)
         for table in self.tables.values():

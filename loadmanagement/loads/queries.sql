@@ -37,10 +37,11 @@ ORDER BY l.id
 FOR NO KEY UPDATE OF l;
 
 -- name: read_loads_since
--- Read a locked table's ended loads that reported from a time on, and the last before them that set its watermark.
+-- Read a locked table's ended loads that last reported in a period, and the last before them that set its watermark.
 (
     SELECT to_json(l)::text FROM loadmanagement_loadlog l
-    WHERE table_id = %(table)s::bigint AND last_report_at >= %(since)s::timestamptz AND status <> 'SKIPPED'
+    WHERE table_id = %(table)s::bigint AND status <> 'SKIPPED'
+      AND last_report_at BETWEEN %(since)s::timestamptz AND %(until)s::timestamptz
 ) UNION ALL (
     SELECT to_json(l)::text FROM loadmanagement_loadlog l
     WHERE table_id = %(table)s::bigint AND watermark_at < %(since)s::timestamptz

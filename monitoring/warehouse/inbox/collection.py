@@ -33,6 +33,8 @@ ROWS_A_BATCH = 2000
 BYTES_A_BATCH = 16 * 1024**2
 UNREADABLE_STEP = "Unreadable inbox row"
 NOT_SEEN = "The table yres_inbox.entry is gone, or Yres has no right on it."
+_NOT_WRITABLE = "The procedure yres_inbox.add_entry is gone, or Yres has no VIEW DEFINITION on it."
+_LOSS = "While it is gone, all that procedures log is lost: `yres warehouse install` puts it back."
 
 SQL: dict[str, ModuleType] = {"postgres": postgres, "sqlserver": sqlserver}
 
@@ -50,7 +52,7 @@ class Entry(NamedTuple):
 
 def collect(warehouse: Warehouse) -> int:
     """Empty the warehouse's inbox, if it has one, and say how many rows it held. An error is noted."""
-    known = Inbox.objects.filter(pk=warehouse.name)
+    known, error = Inbox.objects.filter(pk=warehouse.name), f"{NOT_SEEN} {_LOSS}"
     try:
         with warehouse.session() as connection:
             # The schema shows an inbox that a DBA has installed, also if we have no right on it yet.
@@ -58,7 +60,6 @@ def collect(warehouse: Warehouse) -> int:
                 _register(warehouse)
                 if is_installed(connection):
                     return drain(connection)
-        error = NOT_SEEN
     except WarehouseError as refusal:
         error = str(refusal)
     except Exception:
@@ -85,6 +86,8 @@ def drain(connection: Connection) -> int:
     warehouse, sql = connection.warehouse, SQL[connection.dialect]
     environment_id = _register(warehouse)
     count, is_last = 0, False
+    # An inbox that nothing can be added to is still emptied, and does not count as collected.
+    error = None if connection.value(sql.IS_WRITABLE) else f"{_NOT_WRITABLE} {_LOSS}"
     while True:
         began = timezone.now()
         entries = list(map(Entry._make, sql.read(connection, ROWS_A_BATCH, BYTES_A_BATCH)))
@@ -93,7 +96,9 @@ def drain(connection: Connection) -> int:
             connection.execute(sql.DELETE.format(condition=" OR ".join(_ranges(entries))))
         count += len(entries)
         is_all = len(entries) < ROWS_A_BATCH and _is_small(entries)
-        state = {"environment_id": environment_id, "collected_at": timezone.now(), "error": None}
+        state: dict[str, Any] = {"environment_id": environment_id, "error": error}
+        if not error:
+            state["collected_at"] = timezone.now()
         Inbox.objects.filter(pk=warehouse.name).update(**state, **{"read_until": began} if is_all else {})
         # One more read shows that nothing lags behind what was just stored, such as a workflow's end.
         if not entries or (is_all and is_last):

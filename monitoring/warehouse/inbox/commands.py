@@ -78,8 +78,8 @@ def _import_history(command: BaseCommand, options: dict[str, Any]) -> None:
         command.stdout.write(
             f"Left for a later import, as still under way: {counted(counts['waiting'], 'run')}."
         )
-    if counts["bad"]:
-        command.stdout.write(f"Left out, and listed above: {counted(counts['bad'], 'bad row')}.")
+    if counts["left out"]:
+        command.stdout.write(f"Left out, and listed above: {counted(counts['left out'], 'row')}.")
 
 
 class _Terminal:

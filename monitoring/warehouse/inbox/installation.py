@@ -46,7 +46,7 @@ def _remove(warehouse: Warehouse, is_known: bool) -> int:
         sql, has_inbox = SQL[connection.dialect], is_installed(connection)
         if not has_inbox and connection.value(sql.HAS_SCHEMA):
             raise WarehouseError(
-                f"Warehouse {warehouse.name}: {NOT_SEEN} If it is gone, drop the schema yres_inbox first."
+                f"Warehouse {warehouse.name}: {NOT_SEEN} If it is gone, install again first."
             )
         if not (has_inbox or is_known):
             raise WarehouseError(f"Warehouse {warehouse.name} has no inbox.")

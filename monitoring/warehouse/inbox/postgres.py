@@ -12,6 +12,8 @@ HAS_SCHEMA = "SELECT to_regnamespace('yres_inbox') IS NOT NULL"
 IS_INSTALLED = """SELECT EXISTS (
         SELECT FROM pg_attribute WHERE attrelid = to_regclass('yres_inbox.entry') AND attname = 'yres_key'
     )"""
+# The writers need nothing but the table.
+IS_WRITABLE = "SELECT true"
 _READ = """
 SELECT id, yres_key::text, written_at AT TIME ZONE 'UTC', writer, body
 FROM (

@@ -7,6 +7,7 @@ from monitoring.warehouse.inbox.writers import LOAD_STATUS, MARK, WRITERS, Schem
 # The catalog hides a table from a login that has no right on it, and shows every schema.
 HAS_SCHEMA = "SELECT COUNT(*) FROM sys.schemas WHERE name = N'yres_inbox'"
 IS_INSTALLED = "SELECT CASE WHEN COL_LENGTH(N'yres_inbox.entry', N'yres_key') IS NULL THEN 0 ELSE 1 END"
+IS_WRITABLE = "SELECT CASE WHEN OBJECT_ID(N'yres_inbox.add_entry') IS NULL THEN 0 ELSE 1 END"
 # Rows whose transactions are open are passed over. Azure SQL reads from snapshots by default, and takes
 # READPAST only together with the second hint.
 _COMMITTED = "yres_inbox.entry WITH (READPAST, READCOMMITTEDLOCK)"
@@ -27,6 +28,7 @@ DELETE = f"DELETE FROM {_COMMITTED} WHERE {{condition}}"
 _INSTALL = """\
 -- Installs or updates the inbox and the writers of Yres, as one batch. Afterwards:
 --   GRANT SELECT, DELETE ON yres_inbox.entry TO <the user that Yres connects as>;
+--   GRANT VIEW DEFINITION ON yres_inbox.add_entry TO <that user>;
 --   GRANT EXECUTE ON <each writer> TO <the users that run loads>;
 SET QUOTED_IDENTIFIER, ANSI_NULLS, XACT_ABORT, NOCOUNT ON;
 
@@ -76,6 +78,22 @@ BEGIN
     EXEC(@sql);
 END;"""
 
+# TRY does not catch a missing table or column in its own procedure, only in one that it calls. Looking
+# for the table first is not enough, since the catalog hides it from a caller who has only EXECUTE.
+ADD_ENTRY = f"""\
+PROCEDURE yres_inbox.add_entry @writer varchar(30), @body nvarchar(max)
+AS
+BEGIN
+    -- {MARK}
+    SET XACT_ABORT OFF;
+    BEGIN TRY
+        INSERT INTO yres_inbox.entry (writer, body) VALUES (@writer, @body);
+    END TRY
+    BEGIN CATCH
+        PRINT @writer + N' could not log: ' + ERROR_MESSAGE();
+    END CATCH;
+END"""
+
 _WRITER = """\
 PROCEDURE {name}
     {parameters}
@@ -91,7 +109,12 @@ BEGIN
                 {members}
             FOR JSON PATH, WITHOUT_ARRAY_WRAPPER
         );
-        INSERT INTO yres_inbox.entry (writer, body) VALUES ('{writer}', @body);
+        -- Nothing is hidden from dbo, so there the error need not happen at all.
+        IF USER_NAME() = N'dbo'
+            AND (OBJECT_ID(N'yres_inbox.entry') IS NULL OR OBJECT_ID(N'yres_inbox.add_entry') IS NULL)
+            PRINT N'{writer} could not log: the inbox is gone.';
+        ELSE
+            EXEC yres_inbox.add_entry '{writer}', @body;
     END TRY
     BEGIN CATCH
         PRINT N'{writer} could not log: ' + ERROR_MESSAGE();
@@ -112,7 +135,7 @@ SET XACT_ABORT, NOCOUNT ON;
 DECLARE @sql nvarchar(max) = (
     SELECT STRING_AGG(N'DROP PROCEDURE ' + QUOTENAME(SCHEMA_NAME(schema_id)) + N'.' + QUOTENAME(name), N'; ')
     FROM sys.procedures
-    WHERE LOWER(name) IN ({", ".join(tsql.text(writer.name.lower()) for writer in WRITERS)})
+    WHERE LOWER(name) IN (N'add_entry', {", ".join(tsql.text(writer.name.lower()) for writer in WRITERS)})
       AND CHARINDEX({tsql.text(MARK)}, OBJECT_DEFINITION(object_id)) > 0
 );
 IF @sql IS NOT NULL EXEC(@sql);
@@ -138,17 +161,13 @@ def read(connection: Connection, rows: int, size: int) -> list[Row]:
 def install_script(schemas: Schemas) -> str:
     """One batch, since a tool goes on to the next batch after an error."""
     checks, writers = [], []
-    for writer in WRITERS:
-        schema = schemas.of(writer)
-        name = tsql.name(schema, writer.name)
-        clash = tsql.text(f"{schema}.{writer.name} exists. ")
+    procedures = [(schemas.of(writer), writer.name, definition(writer, schemas)) for writer in WRITERS]
+    for schema, procedure, text in [("yres_inbox", "add_entry", ADD_ENTRY), *procedures]:
+        name = tsql.name(schema, procedure)
+        clash = tsql.text(f"{schema}.{procedure} exists. ")
         checks.append(_CHECK.format(name=tsql.text(name), mark=tsql.text(MARK), clash=clash))
         writers.append(
-            _REPLACE.format(
-                name=tsql.text(name),
-                schema=tsql.text(schema),
-                definition=tsql.text(definition(writer, schemas)),
-            )
+            _REPLACE.format(name=tsql.text(name), schema=tsql.text(schema), definition=tsql.text(text))
         )
     creations = (
         f"IF SCHEMA_ID({tsql.text(schema)}) IS NULL EXEC({tsql.text(f'CREATE SCHEMA {tsql.name(schema)}')});"

@@ -20,7 +20,13 @@ from loadmanagement.loads.timeouts import DEFAULT_TIMEOUT, time_out_workflows
 from monitoring.warehouse.connections import Warehouse
 from monitoring.warehouse.errors import WarehouseError
 from monitoring.warehouse.old_logs import ids, storing
-from monitoring.warehouse.old_logs.rows import place_of, read_old_event, read_old_line
+from monitoring.warehouse.old_logs.rows import (
+    place_of,
+    place_of_run,
+    read_old_event,
+    read_old_line,
+    without_unknown,
+)
 from monitoring.warehouse.old_logs.runs import OldRun
 from monitoring.warehouse.old_logs.source import (
     EVENTS,
@@ -58,7 +64,7 @@ class Import:
         self.warehouse, self.listener = warehouse, listener
         self.since, self.dry_run, self.actor = since, dry_run, actor
         self.environment_id = Environment.objects.named(warehouse.environment).pk
-        # How many runs, loads, steps, lines and events were new, runs were "waiting", and rows were "bad".
+        # How many runs, loads, steps, lines and events were new, runs "waiting", and rows "left out".
         self.counts: Counter[str] = Counter()
         self._highest_id = 0
 
@@ -99,8 +105,8 @@ class Import:
         if missing:
             self.listener.warn(problem)
 
-    def _reject(self, place: str, cause: str) -> None:
-        self.counts["bad"] += 1
+    def _reject(self, place: str, cause: str, rows: int = 1) -> None:
+        self.counts["left out"] += rows
         self.listener.warn(f"{place}: {cause}")
 
     def _read(self, source: Source, table: OldTable, since: datetime | None) -> Iterator[Fields]:
@@ -114,7 +120,7 @@ class Import:
         if isinstance(old_id := fields.get("RowId"), int):
             self._highest_id = max(self._highest_id, old_id)
         try:
-            staging.add(table, fields)
+            staging.add(table, without_unknown(self.warehouse.name, self.environment_id, table, fields))
         except InvalidInput as cause:
             self._reject(place_of(table, fields), str(cause))
 
@@ -155,6 +161,8 @@ class Import:
             ids.reserve_ids(self.warehouse.name, self._highest_id, actor=self.actor)
 
     def _store_runs(self, staging: Staging) -> None:
+        for run, size in staging.runs_across(self.since):
+            self._reject(place_of_run(run, size), "It began before --since, and went on after it.", size)
         done, total = 0, staging.size(self.since)
         for batch in _batches(staging.runs(self.since)):
             self._store(staging, batch)
@@ -163,8 +171,13 @@ class Import:
 
     def _store(self, staging: Staging, batch: list[StagedRun]) -> None:
         name, recently = self.warehouse.name, timezone.now() - DEFAULT_TIMEOUT
-        rejected: list[tuple[str, str]] = []
-        runs = [OldRun(staging, staged, lambda *why: rejected.append(why)) for staged in batch]
+        # They are told only afterwards, since a batch that fails is tried again in halves.
+        rejected: list[tuple[str, str, int]] = []
+
+        def reject(place: str, cause: str, rows: int = 1) -> None:
+            rejected.append((place, cause, rows))
+
+        runs = [OldRun(staging, staged, reject) for staged in batch]
         ended = [run for run in runs if not run.is_under_way(recently)]
         try:
             if self.dry_run:
@@ -179,11 +192,10 @@ class Import:
                 self._store(staging, batch[: len(batch) // 2])
                 self._store(staging, batch[len(batch) // 2 :])
                 return
-            old_ids = [str(load.row.old_id) for load in runs[0].loads if load.row]
-            place = f"Run {runs[0].pipeline_id!r}" if runs[0].pipeline_id else f"{LOADS}, RowId {old_ids[0]}"
-            rejected = [(place, clean(str(error).partition("\n")[0]) or "Its table was merged just then.")]
-        for place, cause in rejected:
-            self._reject(place, cause)
+            rejected.clear()
+            runs[0].leave_out(clean(str(error).partition("\n")[0]) or "Its table was merged just then.")
+        for why in rejected:
+            self._reject(*why)
 
 
 def describe(counts: Counter[str]) -> str:

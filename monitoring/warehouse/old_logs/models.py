@@ -27,6 +27,22 @@ class ImportedLoad(models.Model):
         return f"Load {self.load_id}"
 
 
+class ImportedRun(models.Model):
+    """How much of an old run was imported. A run that has no such row has reported to Yres itself."""
+
+    key = models.UUIDField(primary_key=True)
+    warehouse = models.CharField()
+    rows = models.BigIntegerField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        app_label = "monitoring"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Run {self.key}"
+
+
 class ReservedIds(models.Model):
     """Load ids that Yres has skipped, so that a warehouse's old loads can keep theirs."""
 

@@ -15,12 +15,13 @@ from loadmanagement.loads.statuses import OPEN, Status
 from loadmanagement.tables.names import TableName
 from monitoring.ingest.classify import classify
 from monitoring.ingest.reports import StatusReport, read_report
-from monitoring.warehouse.old_logs.source import Fields, OldTable
+from monitoring.warehouse.old_logs.source import LOADS, STARTS, Fields, OldTable
 from yres.lib.errors import InvalidInput, Unreadable
 from yres.lib.input import values
 from yres.lib.input.names import fold, name_key
 from yres.lib.input.parameters import MAX_CLOCK_LEAD, Parameter, Parameters
 from yres.lib.input.text import clean
+from yres.lib.wording import counted
 
 _IDENTIFYING = ("RowId", "logID", "PipelineID", "processID", "Step", "ObjectName")
 
@@ -103,6 +104,22 @@ def read_start(fields: Fields) -> StatusReport:
     return read_report(given | {"Step": "Start workflow" if is_workflow else "Start load"})
 
 
+def without_unknown(warehouse: str, environment_id: int, table: OldTable, fields: Fields) -> Fields:
+    """UNKNOWN is no run's id, and the rows that have it have nothing to do with each other.
+
+    Each start begins a run, as it does over HTTP. An old step names no table, so it cannot be given to a
+    load: those of one day share a run. The new ids are the same at every import.
+    """
+    column = "Pipeline" if table is LOADS else "PipelineID"
+    if fold(str(fields.get(column))) != "unknown":
+        return fields
+    if table is LOADS:
+        return {name: value for name, value in fields.items() if name != column}
+    if table is STARTS:
+        return fields | {column: f"UNKNOWN-{_key_of(environment_id, fields)}"}
+    return fields | {column: f"UNKNOWN-{warehouse}-{past_time(fields.get('DateTime')):%F}"}
+
+
 def read_old_line(environment_id: int, fields: Fields) -> ProcessLog:
     past_time(fields.get("timestamp"))
     line, _ = read_line(environment_id, fields)
@@ -142,3 +159,7 @@ def place_of(table: OldTable, fields: Fields) -> str:
         f"{name} {clean(str(fields[name]))[:60]!r}" for name in (*_IDENTIFYING, table.time) if name in fields
     )
     return ", ".join([str(table), *shown])
+
+
+def place_of_run(pipeline_id: str, rows: int) -> str:
+    return f"Run {clean(pipeline_id)!r}, {counted(rows, 'row')}"

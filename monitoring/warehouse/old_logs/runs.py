@@ -1,8 +1,12 @@
 """An old run with its loads, and what its steps and its rows in LoadLog say of each."""
 
+import heapq
 from bisect import bisect_right
-from collections.abc import Iterator
-from datetime import datetime
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime, timedelta
+from itertools import groupby
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,10 +14,16 @@ from msgspec.structs import replace
 from loadmanagement.loads.evidence import Event, Evidence, Outcome, absorb
 from loadmanagement.tables.names import TableName, comparable
 from monitoring.ingest.reports import DEFAULT_LOG, StatusReport, read_report
-from monitoring.warehouse.old_logs.rows import LoadRow, place_of, read_start
-from monitoring.warehouse.old_logs.source import STEPS, Reject
+from monitoring.warehouse.old_logs.rows import LoadRow, place_of, place_of_run, read_start
+from monitoring.warehouse.old_logs.source import LOADS, STEPS, Reject
 from monitoring.warehouse.old_logs.staging import StagedRun, Staging
 from yres.lib.errors import InvalidInput
+
+# The time, step, status and rows of a step, by which a later import knows that it is stored.
+StoredStep = tuple[datetime, str | None, str | None, int | None]
+
+# How far a load's start in LS_Pipeline may lie from its times in LoadLog.
+_LEEWAY = timedelta(minutes=1)
 
 
 class OldLoad(Struct, kw_only=True):
@@ -68,6 +78,11 @@ class OldRun:
         self.first: StatusReport | None = self.starts[0] if self.starts else next(self._reports(), None)
         self.workflow = self.first.workflow_name if self.first else ""
         self.is_workflow = bool(self.first and self.first.concerns_workflow)
+        # By table, the starts after the first that no row of LoadLog has claimed.
+        self._repeats: dict[str, deque[StatusReport]] = defaultdict(deque)
+        self._unclaimed: list[StatusReport] = []
+        # It is None unless an earlier import has stored a part of the run.
+        self.stored_steps: Iterable[StoredStep] | None = None
         self.loads = self._find_loads()
         self._own = sorted((load for load in self.loads if load.pipeline_id), key=lambda load: load.began_at)
         self._beginnings = [load.began_at for load in self._own]
@@ -88,6 +103,8 @@ class OldRun:
                     pipeline_id=start.pipeline_id,
                     workflow=workflow,
                 )
+            elif name:
+                self._repeats[name.text].append(start)
         by_target = {comparable(load.name.target): load for load in by_name.values() if load.name.target}
         loads = list(by_name.values())
         for row, is_plan in self._staging.loads(self.staged):
@@ -96,7 +113,10 @@ class OldRun:
                 is_own = load is None and isinstance(self.staged.key, str)
                 pipeline_id = self.first.pipeline_id if self.first else row.pipeline
                 load = OldLoad(
-                    name=row.name, began_at=row.times[0], pipeline_id=pipeline_id if is_own else None
+                    name=row.name,
+                    began_at=row.times[0],
+                    start=load and self._claim_start(load.start, row),
+                    pipeline_id=pipeline_id if is_own else None,
                 )
                 by_name.setdefault(row.name.text, load)
                 loads.append(load)
@@ -105,10 +125,19 @@ class OldRun:
             load.row, load.is_plan, load.workflow = row, is_plan, row.workflow or load.workflow
         return loads
 
+    def _claim_start(self, first: StatusReport | None, row: LoadRow) -> StatusReport | None:
+        """The start of a table's second or later load under this id, as when every night uses the same."""
+        repeats = self._repeats[first.table_name.text] if first and first.table_name else deque()
+        while repeats and repeats[0].at < min(row.times) - _LEEWAY:
+            self._unclaimed.append(repeats.popleft())
+        return repeats.popleft() if repeats and repeats[0].at <= max(row.times) + _LEEWAY else None
+
     def steps(self) -> Iterator[tuple[StatusReport, OldLoad | None]]:
-        """Each step with the load that it is about. They are read as they are asked for."""
-        for step in self._reports(reject=True):
-            yield step, self._load_at(step.at) if step.concerns_loads else None
+        """Each new step with the new load that it is about. They are read as they are asked for."""
+        steps, new_loads = self._reports(reject=True), set(map(id, self.loads))
+        for step in steps if self.stored_steps is None else _not_among(self.stored_steps, steps):
+            load = self._load_at(step.at) if step.concerns_loads else None
+            yield step, load if id(load) in new_loads else None
 
     def is_under_way(self, since: datetime) -> bool:
         """Whether it was heard from after that time, and has more to say."""
@@ -122,11 +151,29 @@ class OldRun:
             said.ends_workflow if self.is_workflow else said.outcome for said in endings
         )
 
-    def keep_loads(self, loads: list[OldLoad]) -> None:
-        """Leave out all else, since the run itself is stored already."""
-        self.first, self.is_workflow, self.loads = None, False, loads
-        for load in loads:
-            load.pipeline_id = None
+    def keep_new_loads(self, stored_ids: Collection[int], stored_until: datetime | None) -> None:
+        """Drop those that an earlier import has stored, which had these old ids and this run up to then."""
+        new = []
+        for load in self.loads:
+            if load.row and load.row.old_id in stored_ids:
+                continue
+            if not (stored_until and load.start and load.pipeline_id and load.start.at <= stored_until):
+                new.append(load)
+            elif load.row:
+                self._reject(f"{LOADS}, RowId {load.row.old_id}", "Its load was imported without this row.")
+        self.loads = new
+
+    def list_repeated_starts(self) -> None:
+        for start in [*self._unclaimed, *(start for starts in self._repeats.values() for start in starts)]:
+            self._reject(
+                place_of_run(start.pipeline_id, 1),
+                f"It starts {start.table_name} again at {start.at:%F %T}, and LoadLog has no load for that.",
+            )
+
+    def leave_out(self, cause: str) -> None:
+        size, old_ids = self.staged.size, [load.row.old_id for load in self.loads if load.row]
+        place = place_of_run(self.pipeline_id, size) if self.pipeline_id else f"{LOADS}, RowId {old_ids[0]}"
+        self._reject(place, cause, size)
 
     def _reports(self, reject: bool = False) -> Iterator[StatusReport]:
         for fields in self._staging.steps(self.staged):
@@ -144,3 +191,21 @@ class OldRun:
             return None
         before = self._own[begun - 2].row if begun > 1 else None
         return None if before and before.finished_at and at < before.finished_at else self._own[begun - 1]
+
+
+def _not_among(stored: Iterable[StoredStep], steps: Iterable[StatusReport]) -> Iterator[StatusReport]:
+    """Both come in the order of their times, so only the steps of one moment are in memory."""
+    both: Iterator[tuple[Any, Any]] = heapq.merge(
+        ((key, None) for key in stored),
+        (((step.at, step.step, step.status, step.rows), step) for step in steps),
+        key=lambda pair: pair[0][0],
+    )
+    for _, of_moment in groupby(both, lambda pair: pair[0][0]):
+        unmatched: Counter[StoredStep] = Counter()
+        for key, step in of_moment:
+            if step is None:
+                unmatched[key] += 1
+            elif unmatched[key]:
+                unmatched[key] -= 1
+            else:
+                yield step

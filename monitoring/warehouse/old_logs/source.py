@@ -1,10 +1,10 @@
 """Reads the five log tables from a warehouse, row by row."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from config_log.events import posted
@@ -15,10 +15,14 @@ from monitoring.warehouse.dialects.sqlserver.connection import SqlServerConnecti
 from yres.lib.input.parameters import plain
 
 Fields = dict[str, Any]
-# Is told of a row that cannot be imported: where it is, and why.
-Reject = Callable[[str, str], None]
 
 _ROWS_A_FETCH = 2000
+
+
+class Reject(Protocol):
+    """Is told of rows that cannot be imported: where they are, and why."""
+
+    def __call__(self, place: str, cause: str, rows: int = 1) -> None: ...
 
 
 class OldTable(NamedTuple):

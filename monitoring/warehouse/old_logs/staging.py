@@ -87,6 +87,11 @@ class Staging:
         for key, last, size in self._database.execute(query, [_seconds(since)]):
             yield StagedRun(key, datetime.fromtimestamp(last, UTC), size)
 
+    def runs_across(self, since: datetime | None) -> Iterator[tuple[str, int]]:
+        """The id and size of each run that began before that time, and went on after it."""
+        query = "SELECT run, size FROM run WHERE first < ?1 AND last >= ?1 ORDER BY first"
+        return self._database.execute(query, [_seconds(since)])
+
     def starts(self, run: StagedRun) -> Iterator[Fields]:
         return self._rows("SELECT row FROM start WHERE run = ? ORDER BY at", run)
 

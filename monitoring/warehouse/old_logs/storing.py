@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import connection, transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
 from loadmanagement.loads import state
-from loadmanagement.loads.audit_keys import live_and_purged
 from loadmanagement.loads.evidence import Event, Outcome
 from loadmanagement.loads.locked_loads import LockedLoads
 from loadmanagement.loads.state import Load
 from loadmanagement.loads.statuses import FailureKind, Overruled
-from loadmanagement.models import Workflow
+from loadmanagement.models import LoadLog, Workflow
 from loadmanagement.tables.registry import Registry
 from loadmanagement.workflows import recording
 from loadmanagement.workflows.recording import KnownWorkflow
@@ -22,10 +21,10 @@ from monitoring.ingest.groups import group_reports
 from monitoring.ingest.locked_runs import Run, Runs
 from monitoring.ingest.reports import StatusReport
 from monitoring.ingest.steps import Steps
-from monitoring.models import ImportedLoad, LS_Pipeline
+from monitoring.models import ImportedLoad
 from monitoring.runs.statuses import store_statuses
+from monitoring.warehouse.old_logs.earlier import new_runs, note_imported
 from monitoring.warehouse.old_logs.runs import OldLoad, OldRun
-from yres.lib.db.statements import Insert
 from yres.lib.errors import InvalidInput
 from yres.lib.input.names import name_key
 
@@ -33,29 +32,8 @@ from yres.lib.input.names import name_key
 IMPORTED = {"imported": "true"}
 NO_RESULT = "The imported logs have no result for it."
 _STEPS_IN_MEMORY = 5000
-
-_note_imported = Insert(ImportedLoad, ["load_id", "environment_id", "warehouse", "old_id"])
-
-
-def new_runs(warehouse: str, environment_id: int, runs: Sequence[OldRun]) -> list[OldRun]:
-    """Those that Yres does not have yet, from an earlier import or because they reported to it too."""
-    old_ids = [load.row.old_id for run in runs for load in run.loads if load.row]
-    stored = ImportedLoad.objects.filter(warehouse=warehouse, old_id__in=old_ids)
-    imported = set(stored.values_list("old_id", flat=True))
-    keys = {run: name_key(environment_id, run.pipeline_id) for run in runs if run.pipeline_id}
-    known: set[object] = {*LS_Pipeline.objects.filter(key__in=keys.values()).values_list("key", flat=True)}
-    for loads in live_and_purged(run_key__in=keys.values()):
-        known.update(loads.values_list("run_key", flat=True))
-    new = []
-    for run in runs:
-        if any(load.row and load.row.old_id in imported for load in run.loads):
-            # A run that loads one table after another may have gone on since the last import.
-            run.keep_loads([load for load in run.loads if load.row and load.row.old_id not in imported])
-        elif keys.get(run) in known:
-            continue
-        if run.first or run.loads:
-            new.append(run)
-    return new
+# A stored load that ended this long after a batch's last is not looked at. It could only have overlapped.
+_LONGEST_LOAD = timedelta(days=1)
 
 
 def store(warehouse: str, environment_id: int, runs: Sequence[OldRun], reserved: list[range]) -> Counter[str]:
@@ -88,6 +66,7 @@ class _Batch:
 
     def store(self, reserved: list[range]) -> Counter[str]:
         self._give_ids(reserved)
+        self._detach_second_loads()
         step_count = self._store_steps()
         # Only now are the tables locked, so that the reports of tonight's loads hardly wait for us.
         locked = self._put_loads()
@@ -97,13 +76,8 @@ class _Batch:
             workflow.save()
             changes.workflow_ids.add(workflow.pk)
         store_statuses(changes, locked_runs=self.runs)
-        _note_imported(
-            [
-                (old.id, self.environment_id, self.warehouse, old.row and old.row.old_id)
-                for old in self.old_loads
-            ]
-        )
-        return Counter(runs=len(self.runs), loads=len(self.old_loads), steps=step_count)
+        note_imported(self.warehouse, self.environment_id, self.old_runs)
+        return _count(self.old_runs, step_count)
 
     def _find_workflows(self) -> dict[str, KnownWorkflow]:
         named = [(run.workflow, run.first.at) for run in self.old_runs if run.first]
@@ -125,6 +99,16 @@ class _Batch:
         for old in unnumbered:
             old.id = new_ids.next_id(expected=len(unnumbered))
 
+    def _detach_second_loads(self) -> None:
+        """A run has one load of a table. An earlier import may have one that the old logs have lost."""
+        for old in self.old_runs:
+            if old.stored_steps is not None and old.pipeline_id and old.loads:
+                stored = LoadLog.objects.filter(run_key=name_key(self.environment_id, old.pipeline_id))
+                taken = set(stored.values_list("table_id", flat=True))
+                for load in old.loads:
+                    if self._table_of(load) in taken:
+                        load.pipeline_id = None
+
     def _store_steps(self) -> int:
         steps, count = Steps(self.environment_id), 0
         for old in self.old_runs:
@@ -132,7 +116,7 @@ class _Batch:
                 continue
             run = self.runs.named(old.first.pipeline_id)
             run.workflow_id = self.workflows[old.workflow].id if old.workflow else None
-            run.has_loads = any(load.pipeline_id for load in old.loads)
+            run.has_loads |= any(load.pipeline_id for load in old.loads)
             workflow = self.own_workflows[run.workflow_id] if old.is_workflow and run.workflow_id else None
             for start in old.starts:
                 self._enter(run, workflow, start)
@@ -168,18 +152,13 @@ class _Batch:
 
     def _put_loads(self) -> LockedLoads:
         tables = [self._table_of(old) for old in self.old_loads]
-        locked = LockedLoads(set(tables), self.now)
+        loads = list(map(self._load, self.old_loads, tables))
+        # Judging all later loads again would make every batch cost as much as the tables' whole history.
+        until = max((load.last_report_at for load in loads), default=self.now) + _LONGEST_LOAD
+        locked = LockedLoads(set(tables), self.now, judge_until=until)
         locked.require(tables)
-        setters = [table.watermark_load_id for table in locked.tables.values()]
-        imported = set(ImportedLoad.objects.filter(pk__in=filter(None, setters)).values_list("pk", flat=True))
-        # A watermark that is Yres's own stays. One that an import gave follows the rest of the history.
-        settled = {
-            table.id
-            for table in locked.tables.values()
-            if table.latest_record is not None and table.watermark_load_id not in imported
-        }
-        for old, table_id in zip(self.old_loads, tables, strict=True):
-            load = self._load(old, table_id)
+        settled = self._settled_tables(locked, until)
+        for load, table_id in zip(loads, tables, strict=True):
             is_superseded = table_id in settled and load.evidence.latest_records
             if overruled := locked.overruling(load) or (Overruled.SUPERSEDED if is_superseded else None):
                 load = replace(load, overruled=overruled)
@@ -187,6 +166,18 @@ class _Batch:
                 load = replace(load, may_be_future=True)
             locked.put(load)
         return locked
+
+    def _settled_tables(self, locked: LockedLoads, until: datetime) -> set[int]:
+        """Those whose watermark stays, since it is Yres's own or comes from later in the history."""
+        setters = [table.watermark_load_id for table in locked.tables.values() if table.watermark_load_id]
+        imported = ImportedLoad.objects.filter(pk__in=setters).values_list("pk", flat=True)
+        later = LoadLog.objects.filter(pk__in=setters, last_report_at__gt=until).values_list("pk", flat=True)
+        movable = set(imported) - set(later)
+        return {
+            table.id
+            for table in locked.tables.values()
+            if table.latest_record is not None and table.watermark_load_id not in movable
+        }
 
     def _table_of(self, old: OldLoad) -> int:
         if len(table_ids := self.registry.matches(old.name)) != 1:
@@ -231,6 +222,9 @@ def count_only(warehouse: str, environment_id: int, runs: Sequence[OldRun]) -> C
     """What `store` would say."""
     new = new_runs(warehouse, environment_id, runs)
     steps: Iterator[int] = (1 for run in new if run.first for _ in run.steps())
-    return Counter(
-        runs=sum(bool(run.first) for run in new), loads=sum(len(run.loads) for run in new), steps=sum(steps)
-    )
+    return _count(new, sum(steps))
+
+
+def _count(runs: Sequence[OldRun], steps: int) -> Counter[str]:
+    new = [run for run in runs if run.first and run.stored_steps is None]
+    return Counter(runs=len(new), loads=sum(len(run.loads) for run in runs), steps=steps)

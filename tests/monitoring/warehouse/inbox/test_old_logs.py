@@ -11,6 +11,7 @@ from django.utils import timezone
 from config_log.integrity.sealing import seal_logs
 from config_log.integrity.verifying import verify
 from config_log.models import EventLog, ProcessLog
+from loadmanagement.loads import locked_loads
 from loadmanagement.loads.audit_keys import next_key
 from loadmanagement.models import LoadLog, UsedTable, Workflow
 from monitoring.alerts.deadlines.suggestions import suggestions
@@ -206,7 +207,7 @@ def test_a_bad_row_is_listed_and_costs_only_itself(old, yres, api, first_id):
 
     printed = yres("import-history", "dwh")
     assert "Imported 1 run, 1 load, 3 steps" in printed
-    assert "8 bad rows" in printed
+    assert "listed above: 8 rows" in printed
     assert f"LoadManagement.LoadLog, RowId '{first_id + 1}'" in printed
     assert "'PAUSED' is no status" in printed
     assert f"RowId {first_id + 3}: Several tables have the target 'shared'." in printed
@@ -268,3 +269,74 @@ def test_missing_tables_are_named(dwh, yres):
     assert "Config.EventLog that Yres may read" in printed
     assert str(STEPS) not in printed
     assert "1 step," in printed
+
+
+def test_unknown_rows_come_in_though_yres_has_a_run_of_that_name(old, yres, api, first_id):
+    api.load("UNKNOWN", "items")
+    api.post("load-status", {"PipelineID": "UNKNOWN", "Step": "Live"})
+    before = LS_Trans.objects.count()
+    for day in range(2):
+        old.start("UNKNOWN", NIGHT + day * DAY, CopiedRows=day + 1)
+        old.load_row(first_id + day, NIGHT + day * DAY, Pipeline="UNKNOWN")
+        old.step("unknown", NIGHT + day * DAY, "Merge", rows=day)
+    assert "2 loads, 2 steps" in yres("import-history", "dwh")
+    loads = LoadLog.objects.filter(table__table="orders").order_by("pk")
+    assert [load.copied_rows for load in loads] == [1, 2]
+
+    for at in (NIGHT - MINUTE, NIGHT, NIGHT + MINUTE):
+        old.step("UNKNOWN", at, "Merge", rows=0)
+    assert "Would import 0 runs, 0 loads, 3 steps" in yres("import-history", "dwh", "--dry-run")
+    assert "Imported 0 runs, 0 loads, 3 steps" in yres("import-history", "dwh")
+    assert "Imported 0 runs, 0 loads, 0 steps" in (printed := yres("import-history", "dwh"))
+    assert "Left out" not in printed
+    assert LS_Trans.objects.count() == before + 5
+
+
+@only("postgres")
+def test_every_row_that_is_left_out_is_listed(old, yres, api, first_id):
+    api.load(f"run-{first_id}")
+    old.load(first_id, NIGHT)
+    old.start("twice", NIGHT, "items")
+    old.start("twice", NIGHT + MINUTE, "items")
+    old.start("long", NIGHT - 9 * DAY, "lines")
+    old.step("long", NIGHT, "Merge")
+    printed = yres("import-history", "dwh", "--since", "2024-03-01")
+
+    assert f"Run 'run-{first_id}', 5 rows: Yres has a run of this name" in printed
+    assert "Run 'twice', 1 row: It starts erp.dbo.items again" in printed
+    assert "Run 'long', 2 rows: It began before --since" in printed
+    assert "Left out, and listed above: 8 rows." in printed
+
+
+@only("postgres")
+def test_a_run_that_went_on_since_the_last_import_gets_its_new_rows(old, yres, first_id):
+    for number, table in enumerate(["orders", "items"]):
+        at = NIGHT + 2 * number * MINUTE
+        old.load_row(first_id + number, at, table, Pipeline="loop")
+        old.start("loop", at, table)
+        old.step("loop", at + MINUTE / 2, "New rows", rows=number + 1)
+        assert "1 load, 1 step" in yres("import-history", "dwh")
+    assert list(LoadLog.objects.order_by("pk").values_list("pipeline_id", "new_rows")) == [
+        ("loop", 1),
+        ("loop", 2),
+    ]
+
+
+@only("postgres")
+@pytest.mark.parametrize("has_watermark", [True, False])
+def test_a_batch_does_not_read_the_later_loads_of_its_tables(
+    old, yres, api, first_id, monkeypatch, has_watermark
+):
+    for day in range(6):
+        at = (NIGHT + (100 + day) * DAY).isoformat()
+        api.load(f"own-{day}", DateTime=at, LatestRecord=at if has_watermark else None)
+        old.load(first_id + day, NIGHT + day * DAY)
+    own = LoadLog.objects.filter(pk__in=list(LoadLog.objects.values_list("pk", flat=True))).order_by("pk")
+    before, read, decode = list(own.values()), [], locked_loads._decode_load
+    monkeypatch.setattr(importing, "ROWS_A_BATCH", 1)
+    monkeypatch.setattr(locked_loads, "_decode_load", lambda row: read.append(decode(row)) or read[-1])
+    yres("import-history", "dwh")
+
+    assert not [load for load in read if load.pipeline_id.startswith("own")]
+    assert list(own.values()) == before
+    assert watermarks() == {"orders": (NIGHT + (105 if has_watermark else 5) * DAY).isoformat()}

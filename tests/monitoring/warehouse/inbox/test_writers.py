@@ -6,9 +6,12 @@ from uuid import uuid4
 
 import pytest
 from django.core.management import CommandError
+from django.utils import timezone
 
 from config_log.models import EventLog, ProcessLog
 from loadmanagement.models import LoadLog, UsedTable
+from monitoring.alerts.incidents.sweep import update_incidents
+from monitoring.alerts.models import Notice, Symptom
 from monitoring.models import Inbox, LS_Trans
 from monitoring.warehouse.inbox import sqlserver
 from monitoring.warehouse.inbox.writers import LOAD_STATUS, WRITERS, Schemas
@@ -32,6 +35,7 @@ def test_the_t_sql_parses():
     assert_parses(sqlserver.install_script(schemas))
     for writer in (LOAD_STATUS, WRITERS[-2]):
         assert_parses(f"CREATE {sqlserver.definition(writer, schemas)}")
+    assert_parses(f"CREATE {sqlserver.ADD_ENTRY}")
     others = sqlserver.IS_INSTALLED, sqlserver.DELETE.format(condition="id = 1"), sqlserver.LOCK
     assert_parses(";\n".join([server.rows.call_args[0][0], *others]))
     assert_parses(sqlserver.DROP_WRITERS + sqlserver.DROP_INBOX)
@@ -126,6 +130,28 @@ def test_a_broken_inbox_costs_the_caller_nothing(procedures, dwh):
     assert (dwh.run("SELECT id FROM dwh.work"), procedures.waiting()) == ([(1,)], 0)
 
 
+@pytest.mark.parametrize("dropped", ["TABLE yres_inbox.entry", "PROCEDURE yres_inbox.add_entry"])
+def test_a_dropped_inbox_fails_no_caller_and_is_an_incident(procedures, dwh, yres, settings, dropped):
+    if dwh.dialect == "postgres" and "PROCEDURE" in dropped:
+        pytest.skip("There the writers insert by themselves.")
+    settings.ALERT_CHANNELS = {"default": "json://127.0.0.1:1"}
+    dwh.run(f"CREATE TABLE dwh.work (id int); DROP {dropped}")
+    logging = procedures.statement("run-1", "New rows", Rows=1)
+    work = f"BEGIN TRANSACTION; INSERT INTO dwh.work VALUES (1); {logging} COMMIT"
+    dwh.run(dwh.pick(sqlserver=f"SET XACT_ABORT ON; {work}", postgres=work))
+    assert dwh.run("SELECT id FROM dwh.work") == [(1,)]
+
+    Inbox.objects.update(collected_at=timezone.now() - timedelta(hours=1))
+    procedures.collect()
+    update_incidents(timezone.now())
+    assert f"{dropped.split()[1]} is gone" in Symptom.objects.get(kind="inbox").detail
+    assert Notice.objects.count() == 1
+
+    yres("install", "dwh")
+    procedures.report("run-1")
+    assert (procedures.collect(), Inbox.objects.get().error) == (1, None)
+
+
 def test_a_caller_needs_only_execute_and_keeps_it_through_an_update(procedures, dwh, yres):
     role, kind = f"loader_{uuid4().hex[:8]}", dwh.pick(postgres="PROCEDURE", sqlserver="")
     if dwh.dialect == "postgres":
@@ -179,7 +205,9 @@ def test_uninstall_does_not_claim_to_have_removed_an_inbox_that_it_cannot_see(dw
     with pytest.raises(CommandError, match="is gone, or Yres has no right on it"):
         yres("uninstall", "dwh")
 
-    dwh.run("DROP SCHEMA yres_inbox")
+    dwh.run(
+        dwh.pick(sqlserver="DROP PROCEDURE yres_inbox.add_entry;", postgres="") + "DROP SCHEMA yres_inbox"
+    )
     yres("uninstall", "dwh")
     procedures.collect()
     assert (procedures_in(dwh), Inbox.objects.count()) == ([], 0)
