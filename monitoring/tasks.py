@@ -21,6 +21,7 @@ from monitoring.alerts.notifications.outbox import send_notices
 from monitoring.alerts.trends.sweep import measure_growth
 from monitoring.jobs.queue import remove_old_jobs
 from monitoring.lineage.checks import remove_old_results
+from monitoring.lineage.inputs import remove_unused_lists
 from monitoring.runs.statuses import settle_statuses
 from monitoring.runs.timeouts import adopt_orphans, time_out_runs
 
@@ -45,6 +46,7 @@ CHORES: list[Chore] = [
     measure_growth,
     clean_up_alerts,
     remove_old_results,
+    remove_unused_lists,
     remove_old_jobs,
     audit_catalog,
     seal_logs,

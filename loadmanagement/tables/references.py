@@ -25,6 +25,12 @@ class Reference(NamedTuple):
     name: str
     # It was given as a target, so that it may also be a target of one part.
     is_target: bool = False
+    # Its other names, which count if `name` means no table.
+    symlinks: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.symlinks
 
 
 class References:
@@ -74,6 +80,8 @@ class References:
             if not fitting and text in self._by_name:
                 fitting = {self._by_name[text]}
             fitting = fitting or self._placed(reference.name)
+            if len(fitting) != 1:
+                fitting = {pk for name in reference.symlinks if (pk := self.find(Reference(name)))}
             self._found[reference] = next(iter(fitting)) if len(fitting) == 1 else None
         return self._found[reference]
 

@@ -113,7 +113,7 @@ def _find_tables(
                 f"Target {name.target!r} fits several tables. Give Source_system, Schema and Table."
             )
     if referred := [reference for reference in tables if isinstance(reference, Reference)]:
-        references = References.near(environment_id, [reference.name for reference in referred])
+        references = References.near(environment_id, {name for each in referred for name in each.names})
         found |= {reference: references.find(reference) for reference in referred}
     return found, [warning for warnings in registry.warnings.values() for warning in warnings]
 

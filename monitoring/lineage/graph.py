@@ -1,8 +1,10 @@
-"""Which tables feed which. It is worked out when it is asked for, so it follows new names and merges."""
+"""Which tables feed which. It is worked out from what is stored, so it follows new names and merges."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,58 +17,97 @@ from yres.lib.db.statements import Statement
 
 Edges = Mapping[int, Collection[int]]
 
+_graph_version = Statement("monitoring.lineage", "graph_version")
 _named_inputs = Statement("monitoring.lineage", "named_inputs")
 _environments = Statement("monitoring.lineage", "environments_with_lineage")
-_decode = msgspec.json.Decoder(list[tuple[int, list[str], list[str]]]).decode
+
+
+class Named(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What a table, or one of its loads, is said to read."""
+
+    table_id: int
+    input_keys: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+
+
+class Read(NamedTuple):
+    tables: frozenset[int] = frozenset()
+    # The names of outside datasets.
+    outside: frozenset[str] = frozenset()
+
+
+_NOTHING = Read()
+_decode = msgspec.json.Decoder(list[Named]).decode
+# By environment, the graph that this process built last.
+_latest: dict[int, "Graph"] = {}
 
 
 class Graph:
-    """The edges of one environment. Tables are known by their ids."""
+    """The edges of one environment. Tables are known by their ids. Threads share it, so it never changes."""
 
-    def __init__(self, environment_id: int) -> None:
-        self.environment_id = environment_id
-        self.references = References.of(environment_id)
-        self._views = Views(WarehouseView.objects.filter(environment_id=environment_id), self.references)
-        ((rows,),) = _named_inputs(environment=environment_id)
-        named = _decode(rows)
-        self._lists = read_lists({key for _, keys, _ in named for key in keys})
-        self._depends_on = {pk: [Reference(name) for name in names] for pk, _, names in named if names}
+    references: References
+    _views: Views
+    _read: dict[Named, Read]
+
+    def __init__(self, environment_id: int, version: tuple[str, str], earlier: "Graph | None") -> None:
+        self.environment_id, self.version = environment_id, version
+        # While names mean what they did, so does what a table said before.
+        if earlier and earlier.version[0] == version[0]:
+            self.references, self._views, self._read = earlier.references, earlier._views, earlier._read
+        else:
+            self.references, self._read = References.of(environment_id), {}
+            self._views = Views(WarehouseView.objects.filter(environment_id=environment_id), self.references)
+        self._named = {pk: Named(pk) for pk in self._views.of_tables}
+        self._named |= {each.table_id: each for each in _decode(version[1]) if each.table_id in self.names}
+        self._read = self._resolve(self._named.values())
         # By table, the tables and the outside datasets that it reads. One that reads none is left out.
-        self.inputs: dict[int, set[int]] = {}
-        self.outside: dict[int, set[str]] = {}
-        keys_of = {pk: keys for pk, keys, _ in named}
-        for pk in keys_of.keys() | self._views.of_tables.keys():
-            tables, outside = self.inputs_of(pk, keys_of.get(pk, ()))
-            if tables:
-                self.inputs[pk] = tables
-            if outside:
-                self.outside[pk] = outside
+        self.inputs = {each.table_id: read.tables for each, read in self._read.items() if read.tables}
+        self.outside = {each.table_id: read.outside for each, read in self._read.items() if read.outside}
 
     @classmethod
     def of(cls, environment_id: int) -> "Graph":
-        return cls(environment_id)
+        """It is built again only if a name, a view or a table's inputs have changed."""
+        ((named,),) = _named_inputs(environment=environment_id)
+        ((names,),) = _graph_version(environment=environment_id)
+        graph = _latest.get(environment_id)
+        if not graph or graph.version != (names, named):
+            graph = cls(environment_id, (names, named), graph)
+            # If a name changed meanwhile, the graph is not that of this version.
+            if _graph_version(environment=environment_id) == [(names,)]:
+                _latest[environment_id] = graph
+        return graph
 
     @property
     def names(self) -> dict[int, str]:
         return self.references.names
 
-    def read_ahead(self, keys: Iterable[str]) -> None:
-        """Fetch many loads' lists of inputs at once, for `inputs_of`."""
-        if missing := {key for key in keys if key not in self._lists}:
-            self._lists |= {key: [] for key in missing} | read_lists(missing)
+    def read_by(self, loads: Iterable[tuple[int, Collection[str] | None]]) -> list[Read]:
+        """Takes loads as their tables and `input_keys`. One that named no inputs read those of its table."""
+        named = []
+        for table_id, keys in loads:
+            now = self._named.get(table_id) or Named(table_id)
+            named.append(Named(table_id, tuple(keys), now.depends_on) if keys else now)
+        read = self._resolve(named)
+        return [read[each] for each in named]
 
-    def inputs_of(self, table_id: int, keys: Collection[str]) -> tuple[set[int], set[str]]:
-        """The tables and outside datasets that a load with these `input_keys` read."""
-        self.read_ahead(keys)
-        named = list(dict.fromkeys(each for key in keys for each in self._lists[key]))[:MAX_INPUTS]
-        tables, outside, find = set(), set(), self.references.find
-        for reference in (*named, *self._depends_on.get(table_id, ())):
+    def _resolve(self, named: Collection[Named]) -> dict[Named, Read]:
+        lists = read_lists({key for each in named if each not in self._read for key in each.input_keys})
+        return {each: self._read.get(each) or self._find(each, lists) for each in named}
+
+    def _find(self, named: Named, lists: dict[str, list[Reference]]) -> Read:
+        listed = dict.fromkeys(each for key in named.input_keys for each in lists.get(key, ()))
+        tables, outside, find = (
+            set(self._views.of_tables.get(named.table_id, ())),
+            set(),
+            self.references.find,
+        )
+        for reference in chain(islice(listed, MAX_INPUTS), map(Reference, named.depends_on)):
             if (pk := find(reference)) is not None:
                 tables.add(pk)
             else:
                 outside.add(reference.name)
-                tables |= self._views.behind(reference.name)
-        return tables | self._views.of_tables.get(table_id, set()), outside
+                tables.update(*map(self._views.behind, reference.names))
+        return Read(frozenset(tables), frozenset(outside) if outside else _NOTHING.outside)
 
     @cached_property
     def readers(self) -> dict[int, set[int]]:
@@ -90,6 +131,12 @@ class Graph:
 
     def in_one_cycle(self, one: int, other: int) -> bool:
         return self.ranks.get(one, -one) == self.ranks.get(other, -other)
+
+    @cached_property
+    def inputs_outside_cycles(self) -> dict[int, list[int]]:
+        """Each table's inputs, but for those that it also feeds."""
+        ranks = self.ranks
+        return {pk: sorted(i for i in inputs if ranks[i] != ranks[pk]) for pk, inputs in self.inputs.items()}
 
     @cached_property
     def ranks(self) -> dict[int, int]:
@@ -117,6 +164,7 @@ class Graph:
                     waiting += self.inputs.get(pk, ())
         return ranks
 
+    @cached_property
     def likely_matches(self) -> dict[str, list[int]]:
         """For the outside datasets that may be a registered table, those tables. An alias settles it."""
         readers: dict[str, set[int]] = defaultdict(set)

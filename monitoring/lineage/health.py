@@ -1,6 +1,6 @@
 """Health, for queries. `views.sql` has the rule, so the API, the pages and the SQL views give one answer."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -28,53 +28,29 @@ class Health(models.TextChoices):
     OK = "ok", "OK"
 
 
-class _Column(Func):
-    """A column of a view, for a query in which `id` leads to a table's or a product's id."""
-
-    view: str
-    column: str
-    template = "(SELECT h.%(column)s FROM internal.%(view)s h WHERE h.id = %(expressions)s)"
-
-    def __init__(self, id: str = "pk") -> None:
-        super().__init__(id, view=self.view, column=self.column)
+def _column(view: str, column: str, output: "models.Field[Any, Any]") -> Callable[..., Func]:
+    """A column of a view. Call it with the path to the table's or the product's id, if that is not `pk`."""
+    template = f"(SELECT h.{column} FROM internal.{view} h WHERE h.id = %(expressions)s)"
+    return lambda id="pk": Func(id, template=template, output_field=output)
 
 
-class TableHealth(_Column):
-    view, column, output_field = "table_health", "health", models.CharField(choices=Health)
+def _health_columns(view: str) -> tuple[Callable[..., Func], ...]:
+    """Health, its cause, and the id of the table that the cause names.
+
+    The cause holds no error text, and is null for `ok`. A product that has only missed its own deadline
+    has no root.
+    """
+    return (
+        _column(view, "health", models.CharField(choices=Health)),
+        _column(view, "cause", models.CharField()),
+        _column(view, "root_id", models.BigIntegerField()),
+    )
 
 
-class TableHealthCause(_Column):
-    """A sentence that names the table at the root, and holds no error text. Null for a table that is ok."""
-
-    view, column, output_field = "table_health", "cause", models.CharField()
-
-
-class TableHealthRoot(_Column):
-    """The id of the table that the cause names."""
-
-    view, column, output_field = "table_health", "root_id", models.BigIntegerField()
-
-
-class LastGoodAt(_Column):
-    view, column, output_field = "last_good_load", "finished_at", models.DateTimeField()
-
-
-class ProductHealth(_Column):
-    view, column, output_field = "product_health", "health", models.CharField(choices=Health)
-
-
-class ProductHealthCause(_Column):
-    view, column, output_field = "product_health", "cause", models.CharField()
-
-
-class ProductHealthRoot(_Column):
-    """The id of the table that the cause names. Null if the product has only missed its own deadline."""
-
-    view, column, output_field = "product_health", "root_id", models.BigIntegerField()
-
-
-class DataAsOf(_Column):
-    view, column, output_field = "product_health", "data_as_of", models.DateTimeField()
+TableHealth, TableHealthCause, TableHealthRoot = _health_columns("table_health")
+ProductHealth, ProductHealthCause, ProductHealthRoot = _health_columns("product_health")
+LastGoodAt = _column("last_good_load", "finished_at", models.DateTimeField())
+DataAsOf = _column("product_health", "data_as_of", models.DateTimeField())
 
 
 def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:

@@ -2,22 +2,29 @@
 
 import re
 from collections.abc import Collection, Iterable
-from hashlib import sha256
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import msgspec
+from django.db import transaction
 
 from loadmanagement.loads.evidence import MAX_INPUTS
 from loadmanagement.planning.workloads import TABLE_PARAMETERS
 from loadmanagement.tables.names import TableName
 from loadmanagement.tables.paths import stable_path
 from loadmanagement.tables.references import Reference
+from monitoring.alerts.models import Progress
+from monitoring.lineage.digests import digest
 from yres.lib.db.statements import Statement, as_array, as_json
 from yres.lib.errors import InvalidInput, Unreadable
 from yres.lib.input import values
 from yres.lib.input.parameters import MAX_WARNINGS
 from yres.lib.input.table_names import full_name
+
+# A run may name its inputs long before it names its table, and until then no load holds their key.
+UNUSED_LISTS_LAST = timedelta(days=30)
+# Finding the unused lists takes a read of all loads.
+REMOVE_LISTS_EVERY = timedelta(days=7)
 
 # A name may start with a bracket too.
 _JSON_LIST = re.compile(r'\s*\[\s*(?:["{\]]|null\b)')
@@ -26,6 +33,7 @@ _LISTED = re.compile(r'(?:\[[^\[\]\n]*\]|"[^"\n]*"|`[^`\n]*`|[^,;\n])+')
 
 _store_lists = Statement("monitoring.lineage", "store_input_lists")
 _read_lists = Statement("monitoring.lineage", "read_input_lists")
+_remove_unused_lists = Statement("monitoring.lineage", "remove_unused_lists")
 _decode = msgspec.json.Decoder(dict[str, list[Reference]]).decode
 
 
@@ -39,7 +47,7 @@ class Inputs(NamedTuple):
     def of(cls, references: Iterable[Reference]) -> "Inputs | None":
         if not (listed := sorted(set(references))):
             return None
-        return cls(listed, str(UUID(bytes=sha256(as_json(listed).encode()).digest()[:16])))
+        return cls(listed, str(digest(listed)))
 
 
 def entries(value: Any) -> list[Any]:
@@ -96,3 +104,14 @@ def read_lists(keys: Collection[str]) -> dict[str, list[Reference]]:
         return {}
     ((lists,),) = _read_lists(keys=as_array(keys))  # type: ignore[arg-type]
     return _decode(lists)
+
+
+@transaction.atomic
+def remove_unused_lists(now: datetime) -> int:
+    """The sweep's chore, for the lists whose loads retention has removed."""
+    progress = Progress.objects.lock("unused input lists")
+    if progress.at and now - progress.at < REMOVE_LISTS_EVERY:
+        return 0
+    progress.reach(now)
+    ((removed,),) = _remove_unused_lists(now=now, before=now - UNUSED_LISTS_LAST)
+    return int(removed)

@@ -23,6 +23,8 @@ class InputList(models.Model):
     key = models.UUIDField(primary_key=True)
     # Each is a `Reference`.
     references = models.JSONField()
+    # When it was found that no load names it. A report that does empties this again.
+    unused_since = models.DateTimeField(null=True)
 
     class Meta:
         default_permissions = ()
@@ -53,9 +55,10 @@ class Assessment(models.Model):
     table = models.OneToOneField(
         UsedTable, models.CASCADE, primary_key=True, related_name="+", db_constraint=False
     )
-    # The table's last good load at the time.
+    # The table's last good load at the time, and its start.
     load_id = models.BigIntegerField(null=True)
-    is_late = models.BooleanField()
+    load_at = models.DateTimeField(null=True)
+    late_since = models.DateTimeField(null=True)
     # If another table is why it is late: that table, and a sentence that names it.
     root_id = models.BigIntegerField(null=True)
     late_cause = models.TextField(null=True)
@@ -67,6 +70,69 @@ class Assessment(models.Model):
 
     def __str__(self) -> str:
         return f"Assessment of table {self.pk}"
+
+
+class Outlook(models.Model):
+    """When a table will be late, by its own deadline or a product's. `views.sql` compares that with now."""
+
+    # The keys are not checked, since a sweep must not wait for their rows.
+    table = models.ForeignKey(UsedTable, models.CASCADE, related_name="+", db_constraint=False)
+    product = models.ForeignKey("Product", models.CASCADE, null=True, related_name="+", db_constraint=False)
+    # A digest of the deadline and its excuses.
+    terms = models.UUIDField()
+    # The finish of the table's last good load, and from when it is late with no other, if that is known.
+    loaded_at = models.DateTimeField(null=True)
+    late_at = models.DateTimeField(null=True)
+    # For any other load: the maximum age, or the last deadline and the next ones that are not excused.
+    max_age_seconds = models.BigIntegerField(null=True)
+    due_times = ArrayField(models.DateTimeField())
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Outlook of table {self.table_id}"
+
+
+class Review(models.Model):
+    """What an environment's loads were last judged by. While that holds, a sweep judges only what is new."""
+
+    environment = models.OneToOneField(
+        Environment, models.CASCADE, primary_key=True, related_name="+", db_constraint=False
+    )
+    digest = models.UUIDField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Review of environment {self.pk}"
+
+
+class SeenLoad(models.Model):
+    """The version of a load that a sweep has seen. Kept only while sweeps still look at loads of that age."""
+
+    load_id = models.BigIntegerField(primary_key=True)
+    changed_at = models.DateTimeField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"Load {self.load_id}"
+
+
+class DismissedMatch(models.Model):
+    """Somebody has said that an outside dataset is not this table."""
+
+    table = models.ForeignKey(UsedTable, models.CASCADE, related_name="+")
+    dataset = models.CharField()
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.dataset
 
 
 class Check(models.Model):
@@ -129,18 +195,12 @@ class CheckResult(models.Model):
 class Product(DeadlineSettings, Tracked):
     """A report or a dashboard that people rely on."""
 
-    # What sweeps write. It is no configuration, and has no history.
-    STATE_FIELDS = ("late_cause",)
-
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="products")
     name = models.CharField(max_length=200)
     key = models.UUIDField(unique=True, editable=False)
     tables = models.ManyToManyField(UsedTable, related_name="products")
     # A product owes nothing from before this.
     registered_at = models.DateTimeField(default=timezone.now, db_default=Now(), editable=False)
-
-    # Filled while it is late by its own deadline.
-    late_cause = models.TextField(null=True, editable=False)
 
     class Meta:
         ordering = ["name"]
@@ -161,4 +221,4 @@ class Product(DeadlineSettings, Tracked):
                 raise ValidationError({"name": f"There is a product of this name, with the id {other.pk}."})
 
 
-track(Product, ignore=[*Product.STATE_FIELDS, "key"])
+track(Product, ignore=["key"])

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 from weakref import WeakKeyDictionary
 
-from monitoring.alerts.deadlines.lateness import late_products
-from monitoring.alerts.findings.checks import OVERLAP
 from monitoring.alerts.incidents.problems import (
     FAILURE_IS_HISTORY_AFTER,
     HISTORY_AFTER,
@@ -16,13 +14,13 @@ from monitoring.alerts.incidents.problems import (
     Snapshot,
 )
 from monitoring.alerts.kinds import FINDINGS, IncidentKind
-from monitoring.alerts.models import Progress
-from monitoring.lineage import checks
+from monitoring.lineage import checks, news
+from monitoring.lineage.assessments import Assessed, read_assessments, replace_assessments
 from monitoring.lineage.graph import Graph, environments_with_lineage
-from monitoring.lineage.models import CheckResult, Product
+from monitoring.lineage.models import CheckResult
+from monitoring.lineage.outlooks import store_outlooks
 from monitoring.lineage.staleness import Reason, Root, describe, find_stale_loads
 from yres.lib.causes import Cause
-from yres.lib.db.statements import Statement, as_json
 from yres.lib.wording import counted
 
 Key = tuple[IncidentKind, int]
@@ -45,7 +43,6 @@ _KIND_OF = {
 _EXPLAINED = FINDINGS[FINDINGS.index(IncidentKind.STALE_INPUT) :]
 _CHECKS_NAMED = 5
 
-_store_assessments = Statement("monitoring.lineage", "store_assessments")
 _graphs: WeakKeyDictionary[Snapshot, dict[int, Graph]] = WeakKeyDictionary()
 
 
@@ -63,20 +60,19 @@ def add_lineage(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
     problems = [*_without_failed_tests(problems), *_failed_checks(snapshot)]
     roots = {(p.kind, p.table_id): p for p in problems if p.table_id and p.kind in _HOLDS_UP}
 
-    progress = Progress.objects.lock("lineage")
-    since = (progress.at or snapshot.now - timedelta(days=1)) - OVERLAP
-    progress.reach(snapshot.now)
+    since, windows, assessed = news.begin(snapshot.now), news.digest_of_windows(), read_assessments()
     stale: dict[int, list[Root]] = {}
     held_up: dict[int, Key] = {}
     for environment_id, graph in graphs.items():
         last_good = [load for pk, load in snapshot.good_loads.items() if pk in graph.names]
-        by_load = find_stale_loads(graph, snapshot.tables, last_good, since)
+        changes = news.take_news(snapshot, graph, assessed, since, windows)
+        by_load = find_stale_loads(graph, snapshot.tables, last_good, changes)
         stale |= {load.table_id: by_load[load.id] for load in last_good if load.id in by_load}
         here = {key: root for key, root in roots.items() if root.environment_id == environment_id}
         held_up |= _held_up(snapshot, graph, here, stale)
-    _assess(snapshot, {pk for kind, pk in roots if kind == IncidentKind.LATE}, held_up)
-
-    _assess_products(snapshot.now)
+    late = {pk: problem.since for (kind, pk), problem in roots.items() if kind == IncidentKind.LATE}
+    replace_assessments(assessed, list(_assess(snapshot, late, held_up)))
+    store_outlooks(snapshot, late, windows)
 
     kept = [
         p._replace(root=held_up[p.table_id]) if p.kind == IncidentKind.LATE and p.table_id in held_up else p
@@ -177,38 +173,19 @@ def _stale_tables(
         )
 
 
-def _assess(snapshot: Snapshot, late: set[int], held_up: dict[int, Key]) -> None:
-    inputs = {
-        pk: sorted(
-            each
-            for each in input_ids
-            if not graph.in_one_cycle(each, pk) and each in snapshot.tables and snapshot.tables[each].active
+def _assess(snapshot: Snapshot, late: dict[int, datetime], held_up: dict[int, Key]) -> Iterator[Assessed]:
+    tables, inputs = snapshot.tables, {}
+    for graph in graphs_of(snapshot).values():
+        inputs |= graph.inputs_outside_cycles
+    active = {pk for pk, table in tables.items() if table.active}
+    for pk in (late.keys() | inputs.keys()) & tables.keys():
+        load, input_ids = snapshot.good_loads.get(pk), [each for each in inputs.get(pk, ()) if each in active]
+        row = Assessed(
+            pk, load.id if load else None, load.happened_at if load else None, late.get(pk), input_ids
         )
-        for graph in graphs_of(snapshot).values()
-        for pk, input_ids in graph.inputs.items()
-    }
-    rows = []
-    for pk in (late | inputs.keys()) & snapshot.tables.keys():
-        load = snapshot.good_loads.get(pk)
-        row: dict[str, object] = {
-            "table_id": pk,
-            "load_id": load and load.id,
-            "is_late": pk in late,
-            "input_ids": inputs.get(pk, []),
-        }
         if pk in late and pk in held_up:
-            kind, root_id = held_up[pk]
-            name, root = snapshot.tables[pk].name, snapshot.tables[root_id].name
-            row |= {"root_id": root_id, "late_cause": f"{name} is late, because {root} {_HOLDS_UP[kind]}."}
-        rows.append(row)
-    _store_assessments(assessments=as_json(rows))
-
-
-def _assess_products(now: datetime) -> None:
-    causes = {
-        pk: f"{product.name} is late: it waits for {min(table.policy.name for table in tables)}."
-        for pk, (product, tables) in late_products(now).items()
-    }
-    for pk, cause in Product.objects.values_list("pk", "late_cause"):
-        if cause != causes.get(pk):
-            Product.objects.filter(pk=pk).update(late_cause=causes.get(pk))
+            kind, row.root_id = held_up[pk]
+            row.late_cause = (
+                f"{tables[pk].name} is late, because {tables[row.root_id].name} {_HOLDS_UP[kind]}."
+            )
+        yield row

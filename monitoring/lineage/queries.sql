@@ -1,8 +1,30 @@
 -- name: store_input_lists
--- Adds the lists that are new, in one order, so that two calls cannot wait for each other.
+-- Adds the lists that are new and keeps those that were to go, in one order, so that two calls cannot wait for each other.
 INSERT INTO lineage_inputlist (key, "references")
-SELECT key::uuid, value FROM json_each(%(lists)s::json) ORDER BY 1
-ON CONFLICT DO NOTHING;
+SELECT key::uuid, value FROM json_each(%(lists)s::json) given
+WHERE (SELECT true FROM lineage_inputlist WHERE key = given.key::uuid AND unused_since IS NULL) IS NULL
+ORDER BY 1
+ON CONFLICT (key) DO UPDATE SET unused_since = NULL;
+
+-- name: remove_unused_lists
+-- Marks the lists that no load names, and deletes those that were marked before a time. Says how many went.
+WITH unused AS MATERIALIZED (
+    SELECT key FROM lineage_inputlist
+    EXCEPT SELECT unnest(input_keys) FROM loadmanagement_loadlog WHERE input_keys IS NOT NULL
+), marked AS (
+    -- A report may hold some lists while it waits for others, so this waits for none.
+    UPDATE lineage_inputlist SET unused_since = %(now)s WHERE key IN (
+        SELECT key FROM lineage_inputlist JOIN unused USING (key) WHERE unused_since IS NULL
+        FOR UPDATE OF lineage_inputlist SKIP LOCKED
+    )
+), gone AS (
+    DELETE FROM lineage_inputlist WHERE key IN (
+        SELECT key FROM lineage_inputlist JOIN unused USING (key) WHERE unused_since < %(before)s
+        FOR UPDATE OF lineage_inputlist SKIP LOCKED
+    )
+    RETURNING 1
+)
+SELECT count(*) FROM gone;
 
 -- name: read_input_lists
 -- The lists with these keys, as one JSON object.
@@ -11,10 +33,23 @@ FROM lineage_inputlist WHERE key = ANY (%(keys)s::uuid[]);
 
 -- name: named_inputs
 -- For each table that has either: the input keys of its latest good load that named any, and its `depends_on`.
-SELECT coalesce(json_agg(json_build_array(t.id, coalesce(l.input_keys, '{}'), t.depends_on)), '[]')::text
+SELECT coalesce(json_agg(json_build_array(t.id, coalesce(l.input_keys, '{}'), t.depends_on) ORDER BY t.id), '[]')::text
 FROM loadmanagement_usedtable t
 LEFT JOIN LATERAL (SELECT input_keys FROM internal.edge_load WHERE id = t.id) l ON true
 WHERE t.environment_id = %(environment)s AND (l.input_keys IS NOT NULL OR t.depends_on <> '{}');
+
+-- name: graph_version
+-- A digest of all that says which table a name means.
+SELECT encode(sha256(convert_to(concat(
+    (
+        SELECT string_agg((id, source, schema, "table", aliases, target, warehouse_table)::text, '' ORDER BY id)
+        FROM loadmanagement_usedtable WHERE environment_id = %(environment)s
+    ),
+    (
+        SELECT string_agg((warehouse, name, ARRAY(SELECT unnest(reads) ORDER BY 1))::text, '' ORDER BY warehouse, name)
+        FROM lineage_warehouseview WHERE environment_id = %(environment)s
+    )
+), 'UTF8')), 'hex');
 
 -- name: environments_with_lineage
 -- Those in which a table has inputs, or had some at the last sweep.
@@ -85,27 +120,46 @@ WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 SELECT id, health, cause, data_as_of FROM internal.product_health
 WHERE id = ANY ((SELECT %(products)s::bigint[])::bigint[]);
 
--- name: recent_loads
--- The latest of the good loads of some tables that have ended or changed since a time.
-SELECT happened_at, id, table_id FROM loadmanagement_loadlog
-WHERE changed_at > %(since)s AND status NOT IN ('PLANNED', 'RUNNING')
-  -- As a test and not a condition, or the planner may read all the good loads of these tables.
-  AND (good AND table_id IN (SELECT unnest(%(tables)s::bigint[]))) IS TRUE
-ORDER BY happened_at + interval '0' DESC LIMIT %(limit)s;
-
--- name: earliest_news
--- How far back the loads and the results of checks go that have come in, or changed, since a time.
-SELECT least(
-    (
-        SELECT min(happened_at + interval '0') FROM loadmanagement_loadlog
-        WHERE changed_at > %(since)s AND status NOT IN ('PLANNED', 'RUNNING')
-          AND (environment_id = %(environment)s) IS TRUE
-    ),
-    (
-        SELECT min(datetime + interval '0') FROM lineage_checkresult
-        WHERE heard_at > %(since)s AND (environment_id = %(environment)s) IS TRUE
-    )
+-- name: take_news
+-- Notes the loads that have ended or changed since a time as seen. Gives how far back those go that were not seen
+-- before, or the results of checks that came since, and the latest of the good loads among them.
+WITH changed AS MATERIALIZED (
+    SELECT id, table_id, happened_at, changed_at, good FROM loadmanagement_loadlog l
+    WHERE changed_at > %(since)s AND status NOT IN ('PLANNED', 'RUNNING')
+      -- As a test and not a condition, or the planner may read all the loads of the environment.
+      AND (environment_id = %(environment)s) IS TRUE
+      AND changed_at IS DISTINCT FROM (SELECT changed_at FROM lineage_seenload WHERE load_id = l.id)
+), seen AS (
+    INSERT INTO lineage_seenload (load_id, changed_at) SELECT id, changed_at FROM changed
+    ON CONFLICT (load_id) DO UPDATE SET changed_at = excluded.changed_at
+)
+SELECT least((SELECT min(happened_at) FROM changed), (
+    SELECT min(datetime + interval '0') FROM lineage_checkresult
+    WHERE heard_at > %(since)s AND (environment_id = %(environment)s) IS TRUE
+)), (
+    SELECT coalesce(json_agg(json_build_array(happened_at, id, table_id)), '[]')::text FROM (
+        SELECT * FROM changed WHERE good AND table_id IN (SELECT unnest(%(tables)s::bigint[]))
+        ORDER BY happened_at DESC LIMIT %(limit)s
+    ) latest
 );
+
+-- name: dismissals
+-- Values that change when a stale load or a failed check is dismissed, or when a table gets a check.
+SELECT (SELECT count(*) FROM alerts_finding WHERE kind = 'stale_input' AND dismissed_at IS NOT NULL),
+       (SELECT count(dismissed_at) FROM lineage_checkresult WHERE NOT passed),
+       (SELECT count(table_id) FROM lineage_check);
+
+-- name: stale_findings
+-- The roots of those of these loads that were found stale, and whether that is dismissed, as JSON.
+SELECT coalesce(json_agg(json_build_array(load_id, numbers -> 'roots', dismissed_at IS NOT NULL)), '[]')::text
+FROM alerts_finding WHERE kind = 'stale_input' AND load_id IN (SELECT unnest(%(loads)s::bigint[]));
+
+-- name: store_stale_findings
+-- Adds or changes these findings. One that is dismissed stays so.
+INSERT INTO alerts_finding (load_id, kind, detail, numbers)
+SELECT load_id, 'stale_input', detail, jsonb_build_object('roots', roots)
+FROM json_to_recordset(%(findings)s::json) given (load_id bigint, detail text, roots jsonb)
+ON CONFLICT (load_id, kind) DO UPDATE SET detail = excluded.detail, numbers = excluded.numbers;
 
 -- name: input_keys
 -- The keys of those of these loads that named inputs.
@@ -208,17 +262,33 @@ WHERE (
     LIMIT 1
 ) IS NULL;
 
+-- name: read_assessments
+-- All of them, as JSON.
+SELECT coalesce(json_agg(a), '[]')::text FROM lineage_assessment a;
+
 -- name: store_assessments
--- Replaces all assessments by these, and writes only those that differ.
-WITH given AS (
-    SELECT * FROM json_populate_recordset(NULL::lineage_assessment, %(assessments)s::json)
-), gone AS (
-    DELETE FROM lineage_assessment WHERE table_id NOT IN (SELECT table_id FROM given)
-)
-INSERT INTO lineage_assessment SELECT * FROM given EXCEPT SELECT * FROM lineage_assessment
-ON CONFLICT (table_id) DO UPDATE SET (load_id, is_late, root_id, late_cause, input_ids) = (
-    excluded.load_id, excluded.is_late, excluded.root_id, excluded.late_cause, excluded.input_ids
+-- Adds or changes some assessments, and deletes those of other tables.
+WITH gone AS (DELETE FROM lineage_assessment WHERE table_id = ANY (%(gone)s::bigint[]))
+INSERT INTO lineage_assessment SELECT * FROM json_populate_recordset(NULL::lineage_assessment, %(assessments)s::json)
+ON CONFLICT (table_id) DO UPDATE SET (load_id, load_at, late_since, root_id, late_cause, input_ids) = (
+    excluded.load_id, excluded.load_at, excluded.late_since, excluded.root_id, excluded.late_cause, excluded.input_ids
 );
+
+-- name: read_outlooks
+-- What each was worked out from and since when it is late, if it is by a time, with its id, as JSON.
+SELECT coalesce(json_agg(json_build_array(
+    json_build_array(table_id, product_id, loaded_at, terms, CASE WHEN late_at <= %(now)s THEN late_at END), id
+)), '[]')::text FROM lineage_outlook;
+
+-- name: store_outlooks
+-- Adds some outlooks and deletes others. `due_times` has the times of each of their terms.
+WITH gone AS (DELETE FROM lineage_outlook WHERE id IN (SELECT unnest(%(gone)s::bigint[]))), schedule AS MATERIALIZED (
+    SELECT key::uuid AS terms, ARRAY(SELECT json_array_elements_text(value)::timestamptz ORDER BY 1) AS due_times
+    FROM json_each(%(due_times)s::json)
+)
+INSERT INTO lineage_outlook (table_id, product_id, loaded_at, terms, late_at, max_age_seconds, due_times)
+SELECT table_id, product_id, loaded_at, terms, late_at, max_age_seconds, schedule.due_times
+FROM json_populate_recordset(NULL::lineage_outlook, %(outlooks)s::json) JOIN schedule USING (terms);
 
 -- name: remove_old_results
 -- Deletes some results from before a table's last purged load, or from before a time for an outside dataset.

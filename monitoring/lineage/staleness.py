@@ -1,13 +1,12 @@
 """Which good loads were built on inputs that were not well. They have the finding `stale_input`.
 
-Each sweep judges every table's last good load anew, so a report that comes late corrects what was built
+A sweep judges again the loads that its news may bear on, so a report that comes late corrects what was built
 after it. A load depends only on loads that had finished before it started, so they are judged in time order.
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +18,7 @@ from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.latest_loads import Latest, good_loads_at
 from monitoring.alerts.models import Finding
 from monitoring.lineage.graph import Graph
+from monitoring.lineage.news import Load, News
 from yres.lib.db.statements import Statement, as_array, as_json
 from yres.lib.wording import counted
 
@@ -26,14 +26,14 @@ from yres.lib.wording import counted
 HABIT_LOADS, HABIT_SPAN = 7, timedelta(days=14)
 # When a whole source is down, a mart would otherwise list every table of it.
 MAX_ROOTS = 20
-# Bounds on the loads that are no longer their table's last, for a flood of history.
-_RECENT_LOADS, _STEPS_BACK = 2000, 50
+# A bound on the loads that are no longer their table's last, for a flood of history.
+_STEPS_BACK = 50
 
 # A table's id and a time.
 TableAt = tuple[int, datetime]
 
-_recent_loads = Statement("monitoring.lineage", "recent_loads")
-_earliest_news = Statement("monitoring.lineage", "earliest_news")
+_stale_findings = Statement("monitoring.lineage", "stale_findings")
+_store_findings = Statement("monitoring.lineage", "store_stale_findings")
 _input_keys = Statement("monitoring.lineage", "input_keys")
 _troubles_at = Statement("monitoring.lineage", "troubles_at")
 _broken_habits = Statement("monitoring.lineage", "broken_habits")
@@ -57,7 +57,7 @@ _SENTENCES = {
 }
 
 
-class Root(Struct, frozen=True, omit_defaults=True):
+class Root(Struct, frozen=True, omit_defaults=True, gc=False):
     """Where staleness began. Findings store this as JSON."""
 
     table_id: int
@@ -70,10 +70,7 @@ class Root(Struct, frozen=True, omit_defaults=True):
     passed: tuple[int, ...] = ()
 
 
-class Load(NamedTuple):
-    started_at: datetime
-    id: int
-    table_id: int
+_decode = msgspec.json.Decoder(list[tuple[int, list[Root], bool]]).decode
 
 
 def describe(roots: list[Root]) -> str:
@@ -86,33 +83,25 @@ def describe(roots: list[Root]) -> str:
     )
 
 
-def roots_of(finding: Finding) -> list[Root]:
-    return msgspec.convert(finding.numbers["roots"], list[Root])
-
-
 def find_stale_loads(
-    graph: Graph, tables: dict[int, Policy], last_good: Iterable[Latest], since: datetime
+    graph: Graph, tables: dict[int, Policy], last_good: Collection[Latest], news: News
 ) -> dict[int, list[Root]]:
-    """Judge the last good loads and those that have changed since a time, and store the findings.
+    """Judge the loads that the news names, and store the findings.
 
     Gives the roots of each stale load that nobody has dismissed, by the load's id.
     """
-    judge = _Judge(graph, tables)
-    loads = {load.id: Load(load.happened_at, load.id, load.table_id) for load in last_good}
-    fed = graph.inputs.keys() & tables.keys()
-    judge.add([load for load in loads.values() if load.table_id in fed], by_own_inputs=False)
-    if fed:
-        recent = _recent_loads(tables=as_array(fed), since=since, limit=_RECENT_LOADS)
-        judge.add([Load(*row) for row in recent if row[1] not in loads])
-        ((earliest,),) = _earliest_news(environment=graph.environment_id, since=since)
-        if earliest:
-            judge.go_back(earliest)
-    return judge.decide(without_inputs=loads.keys() - judge.loads.keys())
+    judge = _Judge(graph, tables, {load.table_id: load for load in last_good})
+    judge.add(news.last, by_own_inputs=False)
+    judge.add(news.earlier)
+    if news.earliest:
+        judge.go_back(news.earliest)
+    without_inputs = {load.id for load in last_good if load.table_id not in graph.inputs}
+    return judge.decide(without_inputs)
 
 
 class _Judge:
-    def __init__(self, graph: Graph, tables: dict[int, Policy]) -> None:
-        self.graph, self.tables = graph, tables
+    def __init__(self, graph: Graph, tables: dict[int, Policy], last_good: dict[int, Latest]) -> None:
+        self.graph, self.tables, self.last_good = graph, tables, last_good
         self.loads: dict[int, Load] = {}
         self.inputs: dict[int, list[int]] = {}
         # What a load read of an input: its last good load at the time.
@@ -124,24 +113,29 @@ class _Judge:
         keys: dict[int, list[str]] = {}
         if loads and by_own_inputs:
             keys.update(_input_keys(loads=as_array(load.id for load in loads)))
-        self.graph.read_ahead(key for each in keys.values() for key in each)
-        for load in loads:
-            inputs = self.graph.inputs.get(load.table_id, set())
-            if load.id in keys:
-                inputs, _ = self.graph.inputs_of(load.table_id, keys[load.id])
+        read = self.graph.read_by((load.table_id, keys.get(load.id)) for load in loads)
+        for load, (inputs, _) in zip(loads, read, strict=True):
             self.loads[load.id] = load
             self.inputs[load.id] = [
                 pk for pk in inputs if pk != load.table_id and pk in self.tables and self.tables[pk].active
             ]
         asked = {(pk, load.started_at) for load in loads for pk in self.inputs[load.id]} - self.asked
-        self.read |= good_loads_at(asked)
+        # Most inputs have not loaded again since they were read.
+        self.read |= {
+            (pk, at): last
+            for pk, at in asked
+            if (last := self.last_good.get(pk))
+            and last.finished_at
+            and max(last.happened_at, last.finished_at) <= at
+        }
+        self.read |= good_loads_at(asked - self.read.keys())
         self.asked |= asked
 
     def go_back(self, earliest: datetime) -> None:
         """Also judge the loads that were read, as far back as anything new may have reached them."""
         for _ in range(_STEPS_BACK):
             earlier = {
-                Load(load.happened_at, load.id, load.table_id)
+                Load.of(load)
                 for load in self.read.values()
                 if load.id not in self.loads
                 and load.happened_at >= earliest
@@ -151,12 +145,12 @@ class _Judge:
                 return
             self.add(earlier)
 
-    def decide(self, without_inputs: Collection[int]) -> dict[int, list[Root]]:
-        ids = {*self.loads, *without_inputs, *(load.id for load in self.read.values())}
-        findings = Finding.objects.filter(kind=IncidentKind.STALE_INPUT, load_id__in=list(ids))
-        stored = {finding.load_id: finding for finding in findings}
-        before = {pk: roots_of(finding) for pk, finding in stored.items()}
-        dismissed = {pk for pk, finding in stored.items() if finding.dismissed_at}
+    def decide(self, without_inputs: set[int]) -> dict[int, list[Root]]:
+        ids = {*self.loads, *(load.id for load in (*self.last_good.values(), *self.read.values()))}
+        ((rows,),) = _stale_findings(loads=as_array(ids))
+        stored = _decode(rows)
+        before = {pk: roots for pk, roots, _ in stored}
+        dismissed = {pk for pk, _, is_dismissed in stored if is_dismissed}
         troubles, forgotten = self._troubles()
         missed = self._missed(troubles.keys() | forgotten)
 
@@ -208,7 +202,7 @@ class _Judge:
                 forgotten.add(pair)
                 self.read.pop(pair, None)
         others = self.asked - troubles.keys() - forgotten
-        for pk, at in late_at((self.tables[pk], at) for pk, at in others):
+        for pk, at in late_at(((self.tables[pk], at) for pk, at in others), self.read):
             troubles[pk, at] = Root(pk, self.tables[pk].name, Reason.LATE)
         return troubles, forgotten
 
@@ -244,20 +238,5 @@ def _one_per_table(roots: list[Root]) -> list[Root]:
 def _store(changed: dict[int, list[Root]]) -> None:
     if well := [pk for pk, roots in changed.items() if not roots]:
         Finding.objects.filter(kind=IncidentKind.STALE_INPUT, load_id__in=well).delete()
-    findings = [
-        Finding(
-            load_id=pk,
-            kind=IncidentKind.STALE_INPUT,
-            detail=describe(roots),
-            numbers=msgspec.to_builtins({"roots": roots}),
-        )
-        for pk, roots in changed.items()
-        if roots
-    ]
-    Finding.objects.bulk_create(
-        findings,
-        batch_size=1000,
-        update_conflicts=True,
-        unique_fields=["load", "kind"],
-        update_fields=["detail", "numbers"],
-    )
+    if stale := [{"load_id": pk, "detail": describe(r), "roots": r} for pk, r in changed.items() if r]:
+        _store_findings(findings=as_json(stale))

@@ -1,5 +1,6 @@
 -- The one definition of health. `health.py` reads it for the ORM.
--- Failures and checks are read as they are now. Lateness and findings are what the last sweep found.
+-- Failures and checks are read as they are now. Findings are what the last sweep found.
+-- So is lateness, but a deadline that has passed since then counts too.
 
 -- A streaming job's latest event counts as a good load.
 CREATE OR REPLACE VIEW internal.last_good_load AS
@@ -42,6 +43,25 @@ FROM lineage_check c, LATERAL (
     SELECT id FROM lineage_checkresult WHERE of_check_id = c.id ORDER BY datetime DESC, passed, severity, id LIMIT 1
 ) latest, LATERAL (SELECT * FROM internal.check_failure WHERE id = latest.id AND ended_at IS NULL OFFSET 0) f;
 
+-- The time by the clock of the last sweep, so that health and incidents agree if the database's clock is off.
+CREATE OR REPLACE VIEW internal.clock AS
+SELECT now() + make_interval(secs => date_part('epoch',
+    (SELECT at FROM alerts_progress WHERE name = 'lineage')
+    - (SELECT at FROM alerts_progress WHERE name = 'lineage, by the clock of the database')
+)) AS at;
+
+-- From when a table is late if no further good load comes. `product_id` is null for its own deadline.
+-- Ask for that as a test and not as a condition, or the planner may read all such rows for each table.
+CREATE OR REPLACE VIEW internal.late_from AS
+SELECT o.table_id, o.product_id, coalesce(
+    CASE WHEN o.loaded_at IS NOT DISTINCT FROM good.finished_at THEN o.late_at END,
+    good.finished_at + o.max_age_seconds * interval '1 second',
+    -- A load meets the first deadline after its start, and misses the second.
+    o.due_times[coalesce(width_bucket(good.happened_at, o.due_times), 0) + 2]
+) AS at
+FROM lineage_outlook o
+LEFT JOIN LATERAL (SELECT * FROM internal.last_good_load WHERE id = o.table_id OFFSET 0) good ON true;
+
 CREATE OR REPLACE VIEW internal.table_health AS
 SELECT t.id, coalesce(h.health, 'ok')::varchar AS health, coalesce(h.rank, 6) AS rank, h.root_id,
        coalesce(h.cause, (SELECT name FROM internal.table_name WHERE id = h.root_id) || h.ending) AS cause,
@@ -54,13 +74,16 @@ LEFT JOIN LATERAL (
     FROM internal.unmended_failure WHERE table_id = t.id
     UNION ALL
     SELECT 2, 'late', coalesce(root_id, t.id), late_cause, ' is late.' FROM lineage_assessment
-    WHERE table_id = t.id AND is_late AND load_id IS NOT DISTINCT FROM good.load_id
+    WHERE table_id = t.id AND late_since IS NOT NULL AND load_id IS NOT DISTINCT FROM good.load_id
+    UNION ALL
+    SELECT 2, 'late', t.id, NULL, ' is late.' FROM internal.late_from
+    WHERE table_id = t.id AND (product_id IS NULL) IS TRUE AND t.active AND at <= (SELECT at FROM internal.clock)
     UNION ALL
     SELECT 3, 'stale', (numbers #>> '{roots,0,table_id}')::bigint, detail, NULL FROM alerts_finding
     WHERE load_id = good.load_id AND kind = 'stale_input' AND dismissed_at IS NULL
     UNION ALL (
         -- No sweep has seen this load yet. Until one has, it is followed back through the inputs that the
-        -- last sweep knew, for as long as their loads are as new, to a table that is failed or stale.
+        -- last sweep knew, for as long as their loads are as new, to a table that is not well.
         WITH RECURSIVE feeding (id, load_id, happened_at, read_at) AS (
             SELECT t.id, good.load_id, good.happened_at, good.happened_at
             UNION
@@ -73,12 +96,23 @@ LEFT JOIN LATERAL (
             ) g ON true
             WHERE f.load_id IS NOT NULL
         )
-        SELECT 3, 'stale', root.id, root.cause, NULL
+        SELECT 3, 'stale', root.id, coalesce(
+            root.cause, 'Built on ' || (SELECT name FROM internal.table_name WHERE id = f.id) || root.ending
+        ), NULL
         FROM feeding f, LATERAL (
-            SELECT f.id, 'Built on ' || (SELECT name FROM internal.table_name WHERE id = f.id) || ', which had failed.' AS cause
+            SELECT f.id, NULL AS cause, ', which had failed.' AS ending
             FROM internal.unmended_failure WHERE table_id = f.id AND failed_at <= f.read_at
             UNION ALL
-            SELECT (numbers #>> '{roots,0,table_id}')::bigint, detail FROM alerts_finding
+            SELECT f.id, NULL, ', which had failed the check ' || name || '.' FROM internal.failing_check
+            WHERE table_id = f.id AND severity = 'error' AND datetime <= f.read_at
+            UNION ALL
+            SELECT f.id, NULL, ', which was late.' FROM lineage_assessment
+            WHERE table_id = f.id AND late_since <= f.read_at AND load_id = f.load_id
+            UNION ALL
+            SELECT f.id, NULL, ', which was late.' FROM internal.late_from
+            WHERE table_id = f.id AND (product_id IS NULL) IS TRUE AND at <= f.read_at
+            UNION ALL
+            SELECT (numbers #>> '{roots,0,table_id}')::bigint, detail, NULL FROM alerts_finding
             WHERE load_id = f.load_id AND kind = 'stale_input' AND dismissed_at IS NULL
             LIMIT 1
         ) root
@@ -118,7 +152,10 @@ LEFT JOIN LATERAL (
     LATERAL (SELECT * FROM internal.table_health WHERE id = member.usedtable_id OFFSET 0) h
     WHERE member.product_id = p.id
     UNION ALL
-    SELECT 2, 'late', NULL, p.late_cause WHERE p.late_cause IS NOT NULL
+    SELECT 2, 'late', NULL,
+           p.name || ' is late: it waits for ' || min((SELECT name FROM internal.table_name WHERE id = table_id)) || '.'
+    FROM internal.late_from WHERE product_id = p.id AND at <= (SELECT at FROM internal.clock)
+    HAVING count(*) > 0
     ORDER BY rank, root_id LIMIT 1
 ) worst ON true;
 

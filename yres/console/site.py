@@ -18,7 +18,8 @@ from config_log.admin.viewer import environment_of, page_parameters, viewer_of, 
 from monitoring.alerts.deadlines.pages import delivery_page, service_levels
 from monitoring.alerts.forecast.pages import forecast
 from monitoring.alerts.trends.pages import trends
-from monitoring.lineage.pages.graph import lineage, matches
+from monitoring.lineage.pages.graph import lineage
+from monitoring.lineage.pages.matches import matches
 from monitoring.lineage.pages.status import status
 from monitoring.reruns.pages import rerun_page, run_again
 from yres.access.guesses import remember_browser

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from loadmanagement.tables.references import Reference
-from monitoring.adapters.openlineage.datasets import read_dataset
+from monitoring.adapters.openlineage.datasets import read_reference
 from monitoring.adapters.payloads import as_list, exact_member
 from monitoring.lineage.checks import read_severity
 from yres.lib.errors import InvalidInput
@@ -38,14 +38,14 @@ def read_assertions(datasets: list[Any], problems: Reading, *, from_dbt: bool) -
     for given in datasets:
         # Older producers put them among the dataset's own facets.
         facet = exact_member(given, "inputFacets", _FACET) or exact_member(given, "facets", _FACET)
-        if not (facet and (dataset := read_dataset(given))):
+        if not (facet and (dataset := read_reference(given))):
             continue
         for each in as_list(exact_member(facet, "assertions")):
             try:
-                assertions += filter(None, [_read(Reference(str(dataset.table)), each, from_dbt)])
+                assertions += filter(None, [_read(dataset, each, from_dbt)])
             except InvalidInput as error:
                 if len(problems.warnings) < MAX_WARNINGS:
-                    problems.warnings.append(f"An assertion on {dataset} was left out: {error}")
+                    problems.warnings.append(f"An assertion on {dataset.name} was left out: {error}")
     return assertions
 
 

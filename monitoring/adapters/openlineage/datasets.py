@@ -76,20 +76,29 @@ def read_outputs(given: Any, problems: Reading, *, with_symlinks: bool) -> list[
     return outputs
 
 
-def read_inputs(given: Any, problems: Reading) -> Inputs | None:
+def read_inputs(given: Any, problems: Reading, *, with_symlinks: bool) -> Inputs | None:
     """The inputs that can be read. What is wrong with the others goes to `problems`."""
     if not given:
         return None
-    datasets = list(map(read_dataset, as_list(given)))
-    if None in datasets:
+    read = [read_reference(each, with_symlinks=with_symlinks) for each in as_list(given)]
+    if None in read:
         problems.warnings.append(
-            f"inputs[{datasets.index(None)}] was left out, as is any that lacks a namespace or a name."
+            f"inputs[{read.index(None)}] was left out, as is any that lacks a namespace or a name."
         )
     # A job may list each partition that it reads, and those are one input.
-    tables = list(dict.fromkeys(dataset.table for dataset in datasets if dataset))
-    if len(tables) > MAX_INPUTS:
-        problems.warnings.append(too_many("inputs", len(tables)))
-    return Inputs.of(Reference(str(table)) for table in tables[:MAX_INPUTS])
+    references = list(dict.fromkeys(filter(None, read)))
+    if len(references) > MAX_INPUTS:
+        problems.warnings.append(too_many("inputs", len(references)))
+    return Inputs.of(references[:MAX_INPUTS])
+
+
+def read_reference(given: Any, *, with_symlinks: bool = True) -> Reference | None:
+    """A dataset that a run reads or tests. It may know by a path what its writer knows by a table's name."""
+    if not (dataset := read_dataset(given)):
+        return None
+    names = _lasting_names(dataset, exact_member(given, "facets")) if with_symlinks else []
+    name, *symlinks = map(str, names or [dataset.table])
+    return Reference(name, symlinks=tuple(symlinks))
 
 
 def read_input_rows(inputs: Any, problems: Reading) -> int | None:
@@ -134,13 +143,17 @@ def _read_facets(output: Output, facets: Any, with_symlinks: bool) -> None:
     if lifecycle == "RENAME" and (previous := read_dataset(exact_member(change, "previousIdentifier"))):
         # To move one partition or a temporary folder is not to rename a table.
         output.renamed_from = None if previous.path or output.dataset.path else previous.table
-    if with_symlinks:
-        links = map(read_dataset, as_list(exact_member(facets, "symlinks", "identifiers"))[:MAX_SYMLINKS])
-        # Many tables may pass through temporary folders that differ only in their ids.
-        names = [each for each in (output.dataset, *links) if each and not _has_temporary_id(each)]
-        if names:
-            output.dataset = Dataset(names[0].table, output.dataset.path)
-            output.symlinks = tuple(each.table for each in names if each.table != names[0].table)
+    if with_symlinks and (names := _lasting_names(output.dataset, facets)):
+        output.dataset, output.symlinks = Dataset(names[0], output.dataset.path), tuple(names[1:])
+
+
+def _lasting_names(dataset: Dataset, facets: Any) -> list[TableName]:
+    """Its own name and those of its symlinks."""
+    links = map(read_dataset, as_list(exact_member(facets, "symlinks", "identifiers"))[:MAX_SYMLINKS])
+    # Many tables may pass through temporary folders that differ only in their ids.
+    return list(
+        dict.fromkeys(each.table for each in (dataset, *links) if each and not _has_temporary_id(each))
+    )
 
 
 def _has_temporary_id(dataset: Dataset) -> bool:

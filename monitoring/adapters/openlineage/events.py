@@ -103,7 +103,7 @@ def read_event(given: Any) -> RunEvent | None:
         parent_id=None if parent_id == run_id else parent_id,
         root_id=_name(exact_member(parent, "root", "run", "runId"), "The root's runId"),
         outputs=read_outputs(outputs, problems, with_symlinks=not is_flink),
-        inputs=None if job_type == DBT_TEST else read_inputs(inputs, problems),
+        inputs=None if job_type == DBT_TEST else read_inputs(inputs, problems, with_symlinks=not is_flink),
         assertions=read_assertions(tested, problems, from_dbt=job_type[0] == "DBT"),
         read_rows=read_input_rows(inputs, problems),
         error=_error(exact_member(facets, "errorMessage")),

@@ -18,6 +18,9 @@ from monitoring.lineage.models import Product
 
 _INSTANT = timedelta.resolution
 
+# What `good_loads_at` gives, from a caller that has read it already.
+Loaded = dict[tuple[int, datetime], Latest]
+
 
 class Lateness(NamedTuple):
     policy: Policy
@@ -51,9 +54,11 @@ def lateness_of(tables: Iterable[Policy], now: datetime) -> list[Lateness]:
     return [lateness for _, lateness in lateness_at((policy, now) for policy in tables)]
 
 
-def late_at(moments: Iterable[tuple[Policy, datetime]]) -> set[tuple[int, datetime]]:
+def late_at(
+    moments: Iterable[tuple[Policy, datetime]], loaded: Loaded | None = None
+) -> set[tuple[int, datetime]]:
     """Of these tables and moments, those at which the table was late, with the table as its id."""
-    return {(lateness.policy.id, at) for at, lateness in lateness_at(moments) if lateness.late}
+    return {(lateness.policy.id, at) for at, lateness in lateness_at(moments, loaded) if lateness.late}
 
 
 def late_products(now: datetime) -> dict[int, tuple[Policy, list[Lateness]]]:
@@ -120,13 +125,16 @@ def judges(cases: Sequence[Case], calendar: Calendar) -> Iterator[DeadlineJudge]
         yield DeadlineJudge(loads, calendar.excuses(case.policy), owed_since)
 
 
-def lateness_at(moments: Iterable[tuple[Policy, datetime]]) -> Iterator[tuple[datetime, Lateness]]:
+def lateness_at(
+    moments: Iterable[tuple[Policy, datetime]], loaded: Loaded | None = None
+) -> Iterator[tuple[datetime, Lateness]]:
     """Where each table stands at its moment. For one still to come, that is if nothing loads until then."""
     expected = [(policy, at) for policy, at in moments if policy.is_expected]
     if not expected:
         return
-    loaded, calendar = good_loads_at((policy.id, at) for policy, at in expected), Calendar()
-    doubtful = []
+    if loaded is None:
+        loaded = good_loads_at((policy.id, at) for policy, at in expected)
+    calendar, doubtful = Calendar(), []
     for policy, at in expected:
         load = loaded.get((policy.id, at))
         if policy.max_age_seconds:

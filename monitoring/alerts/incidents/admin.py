@@ -5,7 +5,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import Count, F, Max, Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
@@ -126,7 +126,7 @@ class IncidentAdmin(EnvironmentAdmin):
             "alerts/incident.html",
             str(incident),
             incident=incident,
-            what=describe(incident.kind, incident.table_count),
+            what=_in_numbers(incident),
             page=page,
             symptoms=[(symptom, runs.get(symptom.run_key)) for symptom in page],
             remaining=incident.symptoms.filter(cleared_at=None).count(),
@@ -138,3 +138,13 @@ class IncidentAdmin(EnvironmentAdmin):
             mutes=MUTES,
             max_note=handling.MAX_NOTE_CHARACTERS,
         )
+
+
+def _in_numbers(incident: Incident) -> str:
+    """Such as "1 table failed, 3 tables built on stale data"."""
+    effects = incident.symptoms.filter(is_effect=True).values_list("kind").order_by("kind")
+    counts = effects.annotate(
+        tables=Count("table", distinct=True), others=Count("name", distinct=True, filter=Q(table=None))
+    )
+    own = incident.kind, incident.table_count - incident.effect_count
+    return ", ".join(describe(*row) for row in [own, *counts])

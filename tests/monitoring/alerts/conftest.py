@@ -3,6 +3,7 @@ from itertools import count
 
 import pytest
 from django.contrib.auth.models import Group, User
+from django.db.models import F
 from django.utils import timezone
 
 from loadmanagement.loads.timeouts import time_out_loads
@@ -13,6 +14,7 @@ from monitoring.alerts.models import Incident, Notice, Progress
 from monitoring.alerts.notifications.digests import write_digests
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_statuses
+from monitoring.lineage.news import DATABASE_CLOCK
 from tests.support.callers import named
 
 TUESDAY_NIGHT = datetime(2024, 3, 12, 2, 0, tzinfo=UTC)
@@ -29,8 +31,11 @@ class Night:
         self.go_to(self.now + timedelta(**span), down)
 
     def go_to(self, moment, down=False):
-        self.now = moment
-        if not down:
+        passed, self.now = moment - self.now, moment
+        if down:
+            # Health goes by how far the database's clock has come since the last sweep.
+            Progress.objects.filter(name=DATABASE_CLOCK).update(at=F("at") - passed)
+        else:
             Progress.objects.filter(name=CHORE).update(at=moment)
 
     def table(self, name="orders", source="erp", **fields):

@@ -36,8 +36,9 @@ def test_with_beat_stopped_a_banner_and_a_metric_say_so_and_late_tables_still_sh
         assert "erp.dbo.forgotten" in page
         assert "never started" in page
     gauges = {key: round(value) for key, value in metrics(api).items() if value}
-    assert gauges["yres_tables", "failed"] == 1
-    assert {key: value for key, value in gauges.items() if key[0] != "yres_tables"} == {
+    assert gauges == {
+        ("yres_tables", "failed"): 1,
+        ("yres_tables", "late"): 1,
         ("yres_loads", "FAILED"): 1,
         ("yres_expected_tables", None): 1,
         ("yres_late_tables", None): 1,

@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -6,8 +7,12 @@ from django.db import connection
 from loadmanagement.models import LoadLog
 from loadmanagement.tables.references import Reference, References
 from monitoring.lineage.graph import Graph
+from monitoring.lineage.inputs import remove_unused_lists
 from monitoring.lineage.models import InputList
+from monitoring.models import RetentionPolicy
+from monitoring.retention.removal import remove
 from tests.support.callers import named
+from tests.support.lineage import dataset, event, send
 
 
 @pytest.mark.parametrize(
@@ -82,14 +87,14 @@ def test_an_outside_dataset_becomes_the_table_when_one_appears(api, night, envir
 
     orders = night.table("orders", target="orders")
     assert edges("revenue") == set()
-    assert Graph.of(environment.pk).likely_matches() == {"dwh.raw.orders": [orders.pk]}
+    assert Graph.of(environment.pk).likely_matches == {"dwh.raw.orders": [orders.pk]}
 
     api.patch(f"tables/{orders.pk}", {"target": "raw.orders"})
     assert edges("revenue") == {("orders", "revenue")}
 
     other = night.table("sales", target="RAW.orders")
     assert edges("revenue") == set()
-    assert Graph.of(environment.pk).likely_matches() == {"dwh.raw.orders": [orders.pk, other.pk]}
+    assert Graph.of(environment.pk).likely_matches == {"dwh.raw.orders": [orders.pk, other.pk]}
 
     api.patch(f"tables/{other.pk}", {"aliases": ["dwh.raw.orders"]})
     assert edges("revenue") == {("sales", "revenue")}
@@ -167,3 +172,45 @@ def test_sql_gives_a_table_the_name_that_python_does(environment):
     with connection.cursor() as cursor:
         cursor.execute("SELECT id, name FROM internal.table_name")
         assert dict(cursor.fetchall()) == {table.pk: str(table) for table in made}
+
+
+@pytest.mark.parametrize("path", ["warehouse/orders", "warehouse/orders/day=2024-03-11", f"tmp/{'0af3' * 8}"])
+def test_an_input_or_a_tested_dataset_is_found_by_its_symlink(api, night, tables, edges, path):
+    night.table("orders", target="sales.orders")
+    read = dataset(path, namespace="s3://lake", links=[("hive://metastore:9083", "sales.orders")])
+    read["inputFacets"] = {
+        "dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}
+    }
+
+    send(api, event("COMPLETE", "spark", 0, "marts.revenue") | {"inputs": [read]})
+
+    assert (edges("revenue"), tables()["orders"]) == ({("orders", "revenue")}, "suspect")
+
+
+def test_a_list_of_inputs_goes_a_while_after_its_last_load_unless_it_is_named_again(night, build, edges):
+    night.table("orders")
+    build("revenue", "gone"), build("revenue", "orders"), build("revenue", "kept")
+    night.wait(days=400)
+    build("revenue")
+    RetentionPolicy.objects.add_defaults()
+    assert remove(LoadLog.objects.filter(happened_at__lt=night.now - timedelta(days=300))) == 2
+    assert remove_unused_lists(night.now) == 0
+
+    night.wait(days=31)
+    night.send({"PipelineID": "early", "Step": "Read", "Inputs": ["erp.dbo.orders"]})
+    assert remove_unused_lists(night.now) == 1
+
+    assert sorted(row.references[0][0] for row in InputList.objects.all()) == [
+        "erp.dbo.kept",
+        "erp.dbo.orders",
+    ]
+
+
+def test_the_graph_is_built_again_only_after_a_change(night, build, environment):
+    build("orders"), build("revenue", "orders")
+    graph = Graph.of(environment.pk)
+
+    build("orders"), build("revenue", "orders")
+    assert Graph.of(environment.pk) is graph
+    build("revenue", "elsewhere")
+    assert (Graph.of(environment.pk).inputs, len(graph.inputs)) == ({}, 1)

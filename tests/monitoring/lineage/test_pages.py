@@ -185,6 +185,28 @@ def test_an_offered_match_becomes_an_alias_and_then_an_edge(viewer, administrato
     assert edges("sales") == {("orders", "sales")}
 
 
+def test_a_dismissed_match_is_offered_again_on_request_or_for_a_new_table(viewer, administrator, night):
+    name = "lake.bronze.orders"
+    night.load("orders"), night.load("sales", Inputs=[name])
+    assert viewer.post(MATCHES, name=name, answer="no").status_code == 403
+
+    assert "No input looks like" in administrator.post(MATCHES, name=name, answer="no").text
+    assert "may be a registered table" not in viewer.open(GRAPH, table=pk("sales")).text()
+    assert name in viewer.open(MATCHES, dismissed=1).section("matches")
+    assert "1 dismissed" not in administrator.post(MATCHES, name=name, answer="again").text
+
+    administrator.post(MATCHES, name=name, answer="no", table=pk("orders"))
+    night.table("orders", source="crm")
+    assert viewer.open(MATCHES).section("matches").endswith(f"{name} erp.dbo.sales crm.dbo.orders")
+
+
+@pytest.mark.usefixtures("spread")
+def test_an_incident_is_headed_by_what_happened_to_its_tables(viewer):
+    page = viewer.open(f"alerts/incident/{Incident.objects.get().pk}/change/")
+
+    assert "1 table failed, 2 tables built on stale data" in page.text()
+
+
 def test_a_table_shows_its_checks_over_time_with_the_failing_first(viewer, api, night):
     night.load("orders")
     for passed in (True, False):

@@ -5,8 +5,10 @@ import pytest
 
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.models import Finding
+from monitoring.lineage import problems
 from monitoring.lineage.graph import Graph
 from monitoring.lineage.reads import inputs_read
+from monitoring.lineage.staleness import find_stale_loads
 from monitoring.models import RetentionPolicy
 from monitoring.retention.removal import remove
 
@@ -175,6 +177,50 @@ def test_a_table_whose_last_input_is_taken_away_gets_well(api, night, build, tab
         api.patch(path, {"depends_on": names})
         night.sweep()
         assert tables()["revenue"] == health
+
+
+def test_a_sweep_judges_only_the_loads_that_its_news_may_bear_on(night, build, monkeypatch):
+    def judged():
+        judged_tables.clear()
+        night.sweep()
+        return set(UsedTable.objects.filter(pk__in=judged_tables).values_list("table", flat=True))
+
+    def noting(graph, tables, last_good, news):
+        judged_tables.extend(load.table_id for load in (*news.last, *news.earlier))
+        return find_stale_loads(graph, tables, last_good, news)
+
+    judged_tables = []
+    monkeypatch.setattr(problems, "find_stale_loads", noting)
+    build("orders"), build("revenue", "orders"), build("board", "revenue")
+    assert judged() == {"revenue", "board"}
+    assert judged() == set()
+
+    build("orders", error="Boom")
+    assert judged() == set()
+    build("board")
+    assert judged() == {"board"}
+    night.wait(hours=1)
+    assert judged() == {"revenue", "board"}
+
+
+@pytest.mark.parametrize("change", ["inactive", "window", "dismissed"])
+def test_a_change_that_is_no_report_shows_after_one_sweep(api, night, build, tables, change):
+    orders = night.table("orders", max_age_seconds=120)
+    began = night.now
+    build("orders"), build("revenue", "orders"), build("board", "revenue")
+    night.sweep()
+    assert tables()["board"] == "stale"
+
+    if change == "inactive":
+        api.patch(f"tables/{orders.pk}", {"active": False})
+    elif change == "window":
+        span = {"starts_at": began.isoformat(), "ends_at": night.now.isoformat()}
+        api.post("maintenance-windows", span | {"reason": "Move", "table_id": orders.pk})
+    else:
+        Finding.objects.filter(load__table__table="revenue").update(dismissed_at=night.now)
+    night.sweep()
+
+    assert (tables()["revenue"], tables()["board"]) == ("ok", "ok")
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -20,9 +20,4 @@ def tool_environment(stack, key, tmp_path):
 
 @pytest.fixture
 def sweep(stack):
-    command = (
-        "from django.utils.timezone import now\n"
-        "from monitoring.alerts.incidents.sweep import update_incidents\n"
-        "update_incidents(now())"
-    )
-    return lambda: stack.run("shell", "--no-imports", "--command", command)
+    return lambda: stack.run("sweep")

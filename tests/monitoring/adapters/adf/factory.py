@@ -13,6 +13,8 @@ MAX_TURNS = 20
 
 FUNCTIONS = {
     "concat": lambda *parts: "".join(parts),
+    "string": lambda value: value if isinstance(value, str) else json.dumps(value),
+    "contains": lambda collection, item: item in collection,
     "replace": str.replace,
     "coalesce": lambda *values: next(value for value in values if value is not None),
     "if": lambda test, then, otherwise: then if test else otherwise,
@@ -150,7 +152,12 @@ class Run:
         scope = {"pipeline": lambda: self.system, "item": lambda: self.item}
         scope |= {"activity": self.results.__getitem__, "variables": self.variables.__getitem__}
         value = (FUNCTIONS | scope)[token](*arguments)
-        while tokens and tokens[0] in (".", "?."):
-            optional, name = tokens.pop(0) == "?.", tokens.pop(0)
-            value = (value or {}).get(name) if optional else value[name]
+        while tokens and tokens[0] in (".", "?.", "["):
+            if (operator := tokens.pop(0)) == "[":
+                name = self.expression(tokens)
+                assert tokens.pop(0) == "]"
+                # A missing key is an error only if its value is used, which `if` may not do.
+                value = value.get(name, KeyError(name))
+            else:
+                value = value[tokens.pop(0)] if operator == "." else (value or {}).get(tokens.pop(0))
         return value

@@ -219,3 +219,15 @@ def test_a_parent_pipeline_hands_its_trigger_down(azure, trigger, parameters, ta
 def test_a_plan_that_is_refused_gives_the_workflow_its_reason(azure):
     assert azure.factory.run("YresWorkflow", RetryOf="no such run").status == "Failed"
     assert "RetryOf" in Workflow.objects.get().error
+
+
+@pytest.mark.parametrize(
+    "inputs", [["erp.dbo.customers", "lake.raw.rates"], "erp.dbo.customers, lake.raw.rates"]
+)
+def test_the_workflow_hands_each_table_its_inputs(azure, api, inputs):
+    assert azure.factory.run("YresWorkflow", Inputs={"erp.dbo.orders": inputs}).status == "Succeeded"
+
+    ids = dict(UsedTable.objects.values_list("table", "pk"))
+    lineage = api.get(f"tables/{ids['orders']}/lineage").json()
+    assert lineage["edges"] == [{"from": ids["customers"], "to": ids["orders"]}]
+    assert (lineage["outside"], azure.warnings) == ([{"name": "lake.raw.rates", "to": [ids["orders"]]}], [])
