@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from loadmanagement.loads import judging
 from loadmanagement.loads.judging import Watermark
 from loadmanagement.loads.state import Load
-from loadmanagement.loads.statuses import Status
+from loadmanagement.loads.statuses import Overruled, Status
 from loadmanagement.loads.watermark_values import Scale, WatermarkKind
 from yres.lib.input.text import clean
 
@@ -62,6 +62,8 @@ class History:
         self.active: dict[int, Load] = {}
         # The ids of the loads whose judgement has changed.
         self.judged: set[int] = set()
+        # Where the loads from before a watermark was set by hand must be judged again, if any has changed.
+        self.superseded_from: Position | None = None
         self._read_since, self._until = read_since, until
         # No stored load has reported after this, so judging from a later time on needs no read.
         self._stored_until = table.last_report_at
@@ -114,15 +116,20 @@ class History:
         others = [other.last_report_at for other in self.active.values() if other.id != load.id]
         return _latest(self.table.last_report_at, load.planned_at, *others)
 
+    def latest_start(self, load: Load) -> datetime | None:
+        """When the table's latest load began, as far as reports tell. This load's own steps do not count."""
+        others = [_began_by(other) for other in self.active.values() if other.id != load.id]
+        return _latest(self.table.last_load_at, *others)
+
     def judge(self) -> None:
         """Bring the judgements and the table's watermark up to date."""
         if self._changed_from is None:
             return
         position, self._changed_from = self._changed_from, None
-        loads = self._loads_from(position)
+        loads = self.loads_from(position)
         # What a failure voids can only be told from all that came after its load.
         while (needed := min(map(_start_of_voiding, loads.values()), default=position)) < position:
-            position, loads = needed, self._loads_from(needed)
+            position, loads = needed, self.loads_from(needed)
         if len(loads) > 1 or any(load.success_is_withdrawn for load in loads.values()):
             loads |= self.active
             self._judge_voiding(loads, position)
@@ -132,6 +139,8 @@ class History:
         self._judge_values(
             sorted((self.loads[load_id] for load_id in loads), key=judging.position_of), position
         )
+        if self.table.voided_until and any(load.overruled == Overruled.SUPERSEDED for load in loads.values()):
+            self.superseded_from = min(self.superseded_from or position, position)
         if self._changed_from:
             self.judge()
         else:
@@ -151,8 +160,9 @@ class History:
     def _update_table(self, load: Load) -> None:
         """Keep what the table's row says about its loads up to date."""
         table, result = self.table, load.result
-        if load.status != Status.SKIPPED and (load.started_at or load.planned_at or result):
-            table.last_load_at = _latest(table.last_load_at, load.happened_at)
+        # An open load that has sent only steps may yet send its start, which they must not make look stale.
+        if load.status != Status.SKIPPED and (load.started_at or load.planned_at or not load.is_open):
+            table.last_load_at = _latest(table.last_load_at, _began_by(load))
         if not load.is_open:
             table.last_report_at = _latest(table.last_report_at, load.last_report_at)
         if load.status != Status.SUCCEEDED or not (result and load.evidence.latest_records):
@@ -168,7 +178,7 @@ class History:
             self.judge_again(BEGINNING)
         table.watermark_kind, table.date_orders = scale.kind, list(scale.date_orders) or None
 
-    def _loads_from(self, position: Position) -> dict[int, Load]:
+    def loads_from(self, position: Position) -> dict[int, Load]:
         """The ended loads that reported from a time on. They are read if they may not all be in memory."""
         since = position[0]
         is_complete = self._complete_since is not None and self._complete_since <= since
@@ -273,6 +283,11 @@ def _judged_facts(load: Load) -> tuple[Any, ...]:
         evidence.latest_records,
         evidence.details.get("load_type"),
     )
+
+
+def _began_by(load: Load) -> datetime:
+    """A load that has sent only steps is dated by their arrival, but it had begun by their own time."""
+    return load.happened_at if load.started_at or load.planned_at or load.result else load.last_report_at
 
 
 def _start_of_voiding(load: Load) -> Position:

@@ -54,7 +54,7 @@ def voided_loads(loads: Mapping[int, Load]) -> dict[int, int]:
     candidates = [load for load in loads.values() if load.status != Status.SKIPPED]
     # A plan that no run has taken up has not started.
     begun = [load for load in candidates if load.started_at or load.result or not load.planned_at]
-    starts = sorted((load.started_at or earliest_time(load), load.id) for load in begun)
+    starts = sorted((load.started_at or load.planned_at or earliest_time(load), load.id) for load in begun)
     plans = sorted((load.planned_at, load.id) for load in candidates if load.planned_at)
     handed_to = defaultdict(list)
     for load in candidates:

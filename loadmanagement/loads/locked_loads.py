@@ -21,6 +21,7 @@ from loadmanagement.loads.judging import earliest_time
 from loadmanagement.loads.mending import Changes
 from loadmanagement.loads.state import Load
 from loadmanagement.loads.statuses import FailureKind, Overruled, Status
+from loadmanagement.loads.superseded import judge_superseded
 from yres.lib.db.statements import Statement, as_array
 
 _lock_tables = Statement("loadmanagement.loads", "lock_tables")
@@ -221,6 +222,13 @@ class LockedLoads:
         self._changed[load.table_id].add(load.id)
         return history.revise(load.id, handed_ids=(*(load.handed_ids or ()), source_id))
 
+    def is_stale_start(self, load: Load) -> bool:
+        """Whether a start is history that its table has moved past, and so must not take the table."""
+        if load.locked_at or not load.started_at or load.started_at >= self.now - state.LIVE_WINDOW:
+            return False
+        latest = self._histories[load.table_id].latest_start(load)
+        return latest is not None and load.started_at < latest
+
     def overruling(self, load: Load) -> Overruled | None:
         """Whether a load that is new to us ran before a rollback, a reset or a watermark set by hand."""
         table = self.tables[load.table_id]
@@ -272,7 +280,10 @@ class LockedLoads:
         if not self._changed:
             return changes
         for table_id in self._changed:
-            self._histories[table_id].judge()
+            history = self._histories[table_id]
+            history.judge()
+            if history.superseded_from:
+                judge_superseded(history, history.superseded_from)
         loads = self.changed_loads()
         rows.write_loads([load for load in loads if load.id in self._changed[load.table_id]], self.now)
         rows.write_judgements(

@@ -10,9 +10,9 @@ SELECT id FROM loadmanagement_workflow WHERE finished_at IS NULL AND evidence ? 
 CREATE OR REPLACE VIEW internal.mender AS
 SELECT l.id AS load_id, later.id, later.workflow_id, later.since, later.finished_at
 FROM loadmanagement_loadlog l, LATERAL (
-    -- A load that reported only its result began before then, so it mends no failure of that same moment.
+    -- Only a reported start mends a failure of its own moment. A plan or a result does not show what came first.
     SELECT id, workflow_id, pipeline_name, map_index,
-           coalesce(started_at, planned_at, happened_at - interval '1 microsecond') AS since, finished_at
+           coalesce(started_at, happened_at - interval '1 microsecond') AS since, finished_at
     FROM loadmanagement_loadlog g
     WHERE table_id = l.table_id AND good AND (happened_at, id) > (l.happened_at, l.id) AND (
         NOT unconfirmed OR workflow_id = l.workflow_id

@@ -191,13 +191,6 @@ def move_after(load: Load, latest: datetime | None) -> Load:
     return replace(load, moved_seconds=moved_seconds, planned_at=planned_at)
 
 
-def is_stale_start(load: Load, last_load_at: datetime | None, now: datetime) -> bool:
-    """Whether a start is history that its table has moved past, and so must not take the table."""
-    if load.locked_at or not (load.started_at and last_load_at):
-        return False
-    return load.started_at < min(now - LIVE_WINDOW, last_load_at)
-
-
 def ask_for_lock(load: Load, holder: Load | None) -> Load:
     """The load after it asks for its table, which `holder` has now. It can ask only once."""
     if load.locked_at or not load.is_open:

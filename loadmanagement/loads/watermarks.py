@@ -35,11 +35,20 @@ def rewind(table_id: int, since: datetime | None = None) -> None:
     refresh(table_id, since)
 
 
-def start_from(table_id: int, latest_record: str, now: datetime) -> None:
-    """Replace the watermark and its kind, whatever the loads so far have said."""
+def start_from(table_id: int, latest_record: str, now: datetime, *, is_past: bool = False) -> None:
+    """Replace the watermark and its kind, whatever the loads so far have said.
+
+    `is_past` says that it was set earlier, at `now`, so that the loads since then still count.
+    """
     loads = LoadLog.objects.filter(table_id=table_id, overruled=None)
+    if is_past:
+        loads = loads.filter(happened_at__lte=now)
     loads.update(overruled=Overruled.SUPERSEDED, voided=True, watermark_at=None)
-    UsedTable.objects.filter(pk=table_id).update(given_record=latest_record, given_at=now, voided_until=now)
+    table = UsedTable.objects.filter(pk=table_id)
+    before, given_at, given_record = table.values_list("given_before", "given_at", "given_record").get()
+    if given_at and given_record and given_at < now:
+        before[given_at.isoformat()] = clean(given_record)
+    table.update(given_record=latest_record, given_at=now, given_before=before, voided_until=now)
     _store(table_id, latest_record)
 
 

@@ -235,7 +235,7 @@ def _settle_watermark(table: UsedTable, into: UsedTable) -> None:
         and given.given_at
         and not usable.filter(happened_at__gt=given.given_at).exists()
     ):
-        watermarks.start_from(into.pk, given.given_record, given.given_at)
+        watermarks.start_from(into.pk, given.given_record, given.given_at, is_past=True)
     watermarks.after_merge(into.pk)
 
 

@@ -44,6 +44,7 @@ class UsedTable(Expectation, WarehouseLink, Tracked):
         "date_orders",
         "given_record",
         "given_at",
+        "given_before",
         "voided_until",
         "last_load_at",
         "last_report_at",
@@ -122,6 +123,8 @@ class UsedTable(Expectation, WarehouseLink, Tracked):
     # The watermark that an operator set. It stands until a load passes it.
     given_record = models.CharField(null=True, editable=False)
     given_at = models.DateTimeField(null=True, editable=False)
+    # Those that were set before it, masked, each under its time.
+    given_before = models.JSONField(default=dict, db_default={}, editable=False)
     # When an operator last voided loads. One from before then is void too, however late we hear of it.
     voided_until = models.DateTimeField(null=True, editable=False)
     # These tell a report that comes late from one that is the newest, without reading the table's loads:

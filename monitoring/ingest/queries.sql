@@ -58,9 +58,9 @@ LATERAL (
 -- name: hand_down_workflows
 -- Runs that have just joined a workflow pass it to their earlier loads, and to descendants that reported first.
 WITH RECURSIVE family AS (
-    SELECT key, workflow_id FROM monitoring_ls_pipeline WHERE key = ANY (%(runs)s::uuid[])
+    SELECT key, workflow_id, joined_by_plan FROM monitoring_ls_pipeline WHERE key = ANY (%(runs)s::uuid[])
     UNION
-    SELECT child.key, family.workflow_id
+    SELECT child.key, family.workflow_id, false
     FROM family, LATERAL (
         SELECT key FROM monitoring_ls_pipeline WHERE parent_key = family.key AND workflow_id + 0 IS NULL OFFSET 0
     ) child
@@ -70,7 +70,7 @@ WITH RECURSIVE family AS (
     WHERE key = ANY (ARRAY(SELECT key FROM family)) AND workflow_id + 0 IS NULL
 )
 UPDATE loadmanagement_loadlog l
-SET workflow_id = (SELECT workflow_id FROM family WHERE key = l.run_key LIMIT 1)
+SET (workflow_id, joined_by_plan) = (SELECT workflow_id, joined_by_plan FROM family WHERE key = l.run_key LIMIT 1)
 -- Adding 0 keeps the planner off the index on workflows, where all the rows without one are together.
 WHERE run_key = ANY (ARRAY(SELECT key FROM family)) AND workflow_id + 0 IS NULL;
 
@@ -98,7 +98,11 @@ WITH load AS (
     FROM loadmanagement_loadlog l
     LEFT JOIN LATERAL (SELECT key, heard_at FROM loadmanagement_workflow WHERE id = l.workflow_id LIMIT 1) w ON true,
     LATERAL (SELECT id FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid LIMIT 1) r,
-    LATERAL (SELECT latest_record, latest_record_as_sent FROM loadmanagement_usedtable WHERE id = l.table_id LIMIT 1) t
+    LATERAL (
+        -- A report may set off a merge that waits.
+        SELECT latest_record, latest_record_as_sent FROM loadmanagement_usedtable
+        WHERE id = l.table_id AND merges_into IS NULL LIMIT 1
+    ) t
     -- The report can mean only this load.
     WHERE l.id = CASE
           WHEN %(table)s::uuid IS NULL AND %(target)s::uuid IS NULL THEN (

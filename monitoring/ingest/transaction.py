@@ -142,7 +142,7 @@ class _Transaction:
             raise NotInOneGo
         for load in self._loads_of(run):
             if not load.workflow_id:
-                self.locked.put(replace(load, workflow_id=run.workflow_id))
+                self.locked.put(replace(load, workflow_id=run.workflow_id, joined_by_plan=run.joined_by_plan))
 
     def _table(self, group: ReportGroup, run: Run) -> int | None:
         """The table of the one load that the reports are about, if there is one."""
@@ -214,7 +214,7 @@ class _Transaction:
         ended_at = None if load.joined_by_plan else self.links.ended_at(load.workflow_id)
         if ended_at and load.happened_at <= ended_at:
             return state.outlive_workflow(load, ended_at)
-        if state.is_stale_start(load, self.locked.tables[load.table_id].last_load_at, self.locked.now):
+        if self.locked.is_stale_start(load):
             reason = "Its start arrived over 24 hours late, after a later load, and no result has followed."
             load = state.presume_failed(load, FailureKind.UNFINISHED, load.happened_at, reason)
         elif report.is_delayed and (holder := self.locked.holder(load.table_id)):

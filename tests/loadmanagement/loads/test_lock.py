@@ -69,6 +69,17 @@ def test_an_old_start_takes_no_lock_on_a_table_that_has_moved_on(api):
     assert not LoadLog.objects.exclude(overlapped_id=None)
 
 
+@pytest.mark.parametrize(
+    ("run", "minute", "proceed"), [("other", 5, False), ("other", -5, True), ("old", 5, True)]
+)
+def test_a_load_that_has_sent_only_a_step_is_later_than_an_old_start_if_its_step_is(
+    api, run, minute, proceed
+):
+    api.report(run, "Copy", "Running", "orders", DateTime=at(minute))
+
+    assert api.start("old", DateTime=at(0))["proceed"] is proceed
+
+
 def test_heartbeats_keep_the_table_and_are_no_progress(api, environment):
     load_id = api.start("long")["load_id"]
     UsedTable.objects.update(timeout_seconds=100)
@@ -153,6 +164,18 @@ def test_a_run_can_refuse_to_take_a_strangers_plan(api):
     api.plan("night", "orders")
     assert api.start("stranger", OwnPlansOnly=True)["held_by"]["workflow_id"] == "night"
     assert api.start("child", OwnPlansOnly=True, ParentPipelineID="night")["proceed"]
+
+
+@pytest.mark.parametrize("in_one_batch", [False, True])
+def test_a_run_that_takes_a_plan_keeps_its_earlier_table_too_when_that_workflow_ends(api, in_one_batch):
+    api.plan("night", "orders")
+    starts = [{"PipelineID": "run", "Step": "Start load", **named(table)} for table in ("items", "orders")]
+    for batch in [starts] if in_one_batch else [starts[:1], starts[1:]]:
+        api.post("load-status/batch", {"events": batch})
+
+    end_workflow(api)
+
+    assert list(LoadLog.objects.values_list("status", "holds_lock")) == [("RUNNING", True)] * 2
 
 
 def test_a_run_that_only_took_the_plan_outlives_the_workflow(api):

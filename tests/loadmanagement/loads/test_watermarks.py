@@ -82,6 +82,45 @@ def test_a_watermark_set_by_hand_stands_until_a_new_load_passes_it(api):
     assert "from 9999 to 100" in EventLog.objects.get(event_type="SET_WATERMARK").script
 
 
+def backfills():
+    return sorted(LoadLog.objects.exclude(backfill=None).values_list("pipeline_id", flat=True))
+
+
+def test_a_load_is_a_backfill_also_if_the_watermark_is_set_by_hand_while_it_runs(api):
+    nights(api, "10", "20")
+    api.start("open")
+    set_by_hand(api, "5")
+
+    assert api.end("open", LatestRecord="15")["latest_record"] == "5"
+    assert backfills() == ["open"]
+
+
+def test_late_reports_decide_what_is_a_backfill_also_before_a_watermark_set_by_hand(api):
+    api.load("second", LatestRecord="10", DateTime=at(10))
+    set_by_hand(api, "5")
+
+    api.load("first", LatestRecord="20", DateTime=at(0))
+    assert backfills() == ["second"]
+    api.report("first", "check", "Failed", DateTime=at(1))
+    assert (backfills(), watermark()) == ([], "5")
+
+
+def test_a_late_load_is_compared_with_what_was_set_by_hand_in_its_time(api):
+    nights(api, "500")
+    set_by_hand(api, "100")
+    between = minutes_ago(0)
+    set_by_hand(api, "300")
+    api.load("today", LatestRecord="310")
+    set_by_hand(api, "50")
+    UsedTable.objects.update(voided_until=(later := minutes_ago(-1)), given_at=later)
+
+    for run, value in [("below", "90"), ("above", "110")]:
+        api.end(run, LatestRecord=value, DateTime=between)
+    api.end("long ago", LatestRecord="400", DateTime=at(5))
+
+    assert (backfills(), watermark()) == (["below", "long ago"], "50")
+
+
 def test_rewinding_to_before_a_watermark_set_by_hand_clears_it(api):
     nights(api, "10")
     set_by_hand(api, "20")
@@ -250,6 +289,14 @@ def test_a_load_that_was_planned_on_a_voided_value_is_voided_too(api):
 
     assert (receipt["latest_record"], len(receipt["warnings"])) == (None, 1)
     assert api.load("c", LatestRecord="300")["latest_record"] == "300"
+
+
+def test_a_load_that_was_planned_after_a_failure_is_not_voided_by_the_date_of_its_result(api):
+    api.plan("night", "orders")
+    for step, status, minute in [("End load", "Succeeded", 0), ("check", "Failed", 2)]:
+        api.report("failing", step, status, "orders", DateTime=at(minute), OwnPlansOnly=True)
+
+    assert api.end("slow", WorkflowID="night", LatestRecord="7", DateTime=at(1))["latest_record"] == "7"
 
 
 def test_a_failure_that_arrives_late_voids_all_that_built_on_its_value(api):

@@ -118,6 +118,18 @@ def test_a_watermark_that_was_set_by_hand_since_outlasts_a_merge(api):
     assert merge(api).json()["latest_record"] == "100"
 
 
+@pytest.mark.parametrize(("value", "watermark", "backfill"), [("90", "100", True), ("110", "110", False)])
+def test_a_merge_does_not_overrule_a_load_from_after_a_watermark_was_set(api, value, watermark, backfill):
+    api.load("a", "old", DateTime=at(0))
+    api.load("b", "orders", DateTime=at(0))
+    api.post(f"tables/{id_of('orders')}/watermark", {"latest_record": "100", "reason": "Counted"})
+    api.post(f"loads/{api.start('slow')['load_id']}/release", {"reason": "It hangs"})
+    assert merge(api).status_code == 200
+
+    assert api.end("slow", LatestRecord=value)["latest_record"] == watermark
+    assert bool(LoadLog.objects.get(pipeline_id="slow").backfill) is backfill
+
+
 def test_tables_that_one_run_and_one_plan_both_had_can_be_merged(api):
     api.plan("w", "orders", "old")
     api.load("a", "orders", WorkflowID="w")

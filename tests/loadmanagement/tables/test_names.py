@@ -130,6 +130,20 @@ def test_while_a_merge_waits_either_holder_blocks_both_names(api, first, last):
     assert tables() == {"erp.dbo.items": ["dw.items"]}
 
 
+@pytest.mark.parametrize("path", ["load-status", "load-status/batch"])
+def test_a_merge_waits_for_no_holder_that_is_past_its_timeout(api, path):
+    load(api, "a", **TARGET)
+    start(api, "b", **FULL)
+    api.report("b", "Copy", **FULL, **TARGET)
+    LoadLog.objects.update(heard_at=NIGHT)
+
+    step = {"PipelineID": "b", "Step": "Copy", **FULL}
+    api.post(path, {"events": [step]} if path.endswith("batch") else step)
+
+    assert tables() == {"erp.dbo.items": ["dw.items"]}
+    assert LoadLog.objects.get(pipeline_id="b").failure_kind == "timed_out"
+
+
 def test_a_run_takes_its_workflows_plan_under_the_other_name(api):
     load(api, "a", **FULL)
     (planned,) = api.plan("w", Tables=[TARGET])["planned"]

@@ -12,7 +12,7 @@ from monitoring.alerts.incidents import handling
 from monitoring.alerts.models import Incident, Symptom
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_statuses
-from tests.support.callers import named
+from tests.support.callers import at, named
 
 FAILED, RESOLVED = ["1 table failed"], ["Resolved: 1 table failed"]
 
@@ -274,3 +274,15 @@ def test_a_load_that_ended_at_the_moment_of_a_failure_does_not_mend_it(api):
     api.end("beside", DateTime=moment)
 
     assert api.get("tables").json()["results"][0]["latest_status"] == "FAILED"
+
+
+def test_a_load_that_was_planned_with_a_failed_one_does_not_mend_it_after_a_merge(api):
+    api.plan("night", "orders", "sales")
+    kept, old = (UsedTable.objects.get(table=name).pk for name in ("orders", "sales"))
+    api.end("good", WorkflowID="night", PipelineName="copy")
+    api.start("late", "sales", WorkflowID="night", PipelineName="copy", DateTime=at(0))
+    api.report("night", "End Workflow")
+
+    assert api.post(f"tables/{old}/merge", {"into": kept, "reason": "It was moved"}).status_code == 200
+
+    assert latest_status(api) == "FAILED"
