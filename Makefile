@@ -29,11 +29,12 @@ test-sqlserver: $(VENV)/.dev postgres
 test-tools: $(VENV)/.dev postgres $(TOOLS)
 	$(BIN)/pytest -m tools $(ARGS)
 
-# make test-stories STORIES=20000 FIRST=1000
+# make test-stories STORIES=20000 FIRST=1000, or ONLY=18,106 to play some again
 STORIES ?= 2000
 FIRST ?= 0
 test-stories: $(VENV)/.dev postgres
-	YRES_TEST_STORIES=$(STORIES) YRES_TEST_FIRST_STORY=$(FIRST) $(BIN)/pytest -s tests/system/stories $(ARGS)
+	YRES_TEST_STORIES=$(STORIES) YRES_TEST_FIRST_STORY=$(FIRST) YRES_TEST_ONLY_STORIES=$(ONLY) \
+		$(BIN)/pytest -s tests/system/stories $(ARGS)
 
 bench: $(VENV)/.dev postgres
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -77,8 +77,11 @@ class _Author:
         self.notation = self.random.choice(["number", "time", "row version", "log sequence number"])
         self.on_board = self.chance(0.3)
         self.names = self.random.choice(
-            [[ORDERS]] * 3 + [[ORDERS, ORDERS, ITEMS], [ORDERS, OLD_ORDERS], [ORDERS, ORDERS, TARGET]]
+            [[ORDERS]] * 5
+            + [[ORDERS, ORDERS, ITEMS]] * 3
+            + [[ORDERS, OLD_ORDERS], [ORDERS, ORDERS, TARGET]] * 2
         )
+        self.map_indexes = self.random.choice([[None], [None], [None, 0, 0, 1]])
         self.target_is_known = TARGET in self.names and self.chance(0.3)
         self.workflows = {}
 
@@ -125,12 +128,21 @@ class _Author:
             table=table,
             workflow=workflow,
             name=choice(["copy", "copy", "other"]),
+            map_index=choice(self.map_indexes),
             with_target=table == ORDERS and TARGET in self.names and self.chance(0.5),
             brackets=table != TARGET and self.chance(0.1),
             load_type=choice([None, "DELTA", "DELTA", "DELTA", "DELTA", "FULL", "OVERWRITE", "BACKFILL"]),
         )
         # A sender with no clock of its own leaves the time to Yres.
         undated = not spools and self.chance(0.15)
+        self.load(common, place, error, undated, spools, is_client)
+        if ITEMS in self.names and self.chance(0.35):
+            second = replace(common, table=ITEMS if table == ORDERS else ORDERS)
+            self.load(second, self.after(place, 0.3), error, undated, spools, is_client)
+
+    def load(self, common, place, error, undated, spools, is_client):
+        """One run's work on one table. `common` has what all its reports say."""
+        choice, run, table = self.random.choice, common.run, common.table
 
         def dated():
             return None if undated else round(self.time(place) + error, 3)
@@ -153,11 +165,11 @@ class _Author:
             )
             self.deliver(report, place, spools or self.chance(0.15), spools)
             if is_client and step == STEP and self.chance(0.7):
-                self.actions.append(Heartbeat(self.time(self.after(place, 0.5)), run))
+                self.actions.append(Heartbeat(self.time(self.after(place, 0.5)), run, table))
         if is_client and self.chance(0.5):
-            self.actions.append(Heartbeat(self.time(self.after(place, 0.7)), run))
+            self.actions.append(Heartbeat(self.time(self.after(place, 0.7)), run, table))
         if self.chance(0.1):
-            self.actions.append(Release(self.time(self.after(max(0, place - 0.5), 0.5)), run))
+            self.actions.append(Release(self.time(self.after(max(0, place - 0.5), 0.5)), run, table))
 
     def value(self, place, table):
         """The source grows with time, so an honest load reaches further than those before it."""

@@ -57,19 +57,21 @@ class Check:
                 self._send_batch(now, action.reports)
             case Plan():
                 self._plan(now, action.workflow, action.tables)
-            case Heartbeat() | Release() if (load := self.model.load_of(action.run)) not in self.keys:
+            case Heartbeat() | Release() if (
+                load := self.model.load_of(action.run, action.table)
+            ) not in self.keys:
                 # Nobody has been told its id yet, so nobody can make this call.
                 pass
             case Heartbeat():
                 reply = self.yres.heartbeat(self.keys[load])
                 self.model.heartbeat(now, load)
-                self.truth.heartbeat(now, action.run)
+                self.truth.heartbeat(now, action.run, action.table)
                 agree(LOCK, f"proceed on a heartbeat of {action.run}", reply["proceed"], load.holds)
             case Release():
                 released = self.yres.release(self.keys[load]) is not None
                 agree(LOCK, f"whether {action.run} is released", released, self.model.release(load))
                 if released:
-                    self.truth.release(action.run)
+                    self.truth.release(action.run, action.table)
             case SetWatermark():
                 self.yres.set_watermark(action.table, action.value)
                 self.model.set_watermark(now, action.table, action.value)
@@ -88,7 +90,7 @@ class Check:
         agree(DELIVERY, "duplicate", reply["duplicate"], is_repeat)
         if report.table is None:
             return
-        if (load := self.model.load_of(report.run)) is None:
+        if (load := self.model.load_of(report.run, report.table)) is None:
             # The run had only mentioned a plan, which another run has started since.
             agree(AUDIT_KEY, f"the load of {report.run}", reply["load_id"], None)
             return

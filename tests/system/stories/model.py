@@ -47,7 +47,8 @@ class Load:
     heard_at: float
     workflow: str | None = None
     run: str | None = None
-    name: str | None = None
+    # Its run's name and map index.
+    task: tuple | None = None
     load_type: str | None = None
     value: int | str | None = None
     planned_at: float | None = None
@@ -101,6 +102,13 @@ class Load:
         return next(time for time in known if time is not None)
 
     @property
+    def had_begun_by(self):
+        """By what it has reported, which for a load that has sent only steps is not when Yres heard of it."""
+        if self.started_at is None and self.planned_at is None:
+            return max(self.times())
+        return max(self.began_at, self.planned_at or -INFINITY)
+
+    @property
     def last_report_at(self):
         return max([self.began_at, self.planned_at or -INFINITY, *self.times()])
 
@@ -148,6 +156,8 @@ class History:
 
     def __init__(self, loads, by_hand):
         self.loads, self.by_hand = sorted(loads, key=lambda load: load.began_at), by_hand
+        with_values = [load for load in self.loads if isinstance(load.value, int)]
+        self.with_values = sorted(with_values, key=lambda load: load.turn)
         self.backfills, self.voided_at = set(), {}
         # With a slow clock, a load can be handed the value of one that is dated after it.
         voided = None
@@ -185,10 +195,9 @@ class History:
         """The value at that time, and the load that it came from."""
         set_at, value = max((it for it in self.by_hand if it[0] <= at), default=(None, None))
         is_latest, source = not self.by_hand or set_at == self.by_hand[-1][0], None
-        for load in sorted(self.loads, key=lambda load: load.turn):
+        for load in self.with_values:
             counts = (
-                isinstance(load.value, int)
-                and load.began_at < at
+                load.began_at < at
                 and load.succeeded_at < at
                 and (load not in self.voided_at or self.voided_at[load] > at)
                 and load not in self.backfills
@@ -206,7 +215,7 @@ class History:
             {load, failure} <= self.backfills and load.status == "SUCCEEDED" and load not in self.voided_at
         )
         is_sibling = (
-            load.workflow and load.workflow == failure.workflow and failure.run and load.name != failure.name
+            load.workflow and load.workflow == failure.workflow and failure.run and load.task != failure.task
         )
         # Of two things at one moment, the one that Yres heard of later came later.
         is_after = load.began_at > failure.failed_at or (
@@ -249,8 +258,8 @@ class Model:
     def history(self, name):
         return History(self.of(self.table(name)), self.by_hand[self.table(name)])
 
-    def load_of(self, run):
-        return next((load for load in self.loads if load.run == run), None)
+    def load_of(self, run, name):
+        return next((load for load in self.of(*self.sharing_lock(self.table(name))) if load.run == run), None)
 
     def holder(self, table):
         return next(load for load in self.of(table) if load.holds)
@@ -297,6 +306,10 @@ class Model:
         }
 
     def report(self, now, report, own_call):
+        self.merge_waits |= report.with_target and TARGET not in self.means
+        # A merge waits for no load that is past its timeout, so it comes before the report.
+        if report.table in (ORDERS, TARGET):
+            self.merge_if_free(now)
         if report in self.seen:
             return
         self.seen.add(report)
@@ -304,16 +317,13 @@ class Model:
         if report.table is None:
             self._report_workflow(now, time, report)
             return
-        if report.with_target and TARGET not in self.means:
-            self.merge_waits = True
-            self.merge_if_free(now)
         table = ORDERS if self.merge_waits and report.table == TARGET else self.table(report.table)
-        known = self.load_of(report.run)
-        if report.workflow:
-            self._hear_workflow(now, report.workflow)
+        known = self.load_of(report.run, report.table)
+        if workflow := report.workflow or self.joined.get(report.run):
+            self._hear_workflow(now, workflow)
         if not known or (report.step == START and not known.holds):
             self._time_out(now, self.of(*self.sharing_lock(table)))
-        load = known or self._new_load(now, table, report)
+        load = known or self._new_load(now, table, report, workflow)
         latest = max(self._latest_time(table, but=load), load.planned_at or -INFINITY)
         load.reports.append((time, report))
         load.heard_at, load.alive = now, load.alive or report.heartbeats
@@ -349,9 +359,6 @@ class Model:
         self.by_hand[table].append((now, value))
         for load in self.of(table):
             load.overruled, load.overtaken_at = True, min(now, load.overtaken_at)
-            if load.value is None:
-                # A value that it reports later counts for nothing, so it is compared with nothing.
-                load.was_lower = False
 
     def merge(self, now, other):
         loads = self.of(ORDERS, other)
@@ -373,7 +380,7 @@ class Model:
         # An operator's word stands until a load comes after it.
         if self.by_hand[ORDERS] and not (latest and latest.began_at > self.by_hand[ORDERS][-1][0]):
             for load in self.of(ORDERS):
-                load.overruled = True
+                load.overruled |= load.began_at <= self.by_hand[ORDERS][-1][0]
         elif latest:
             latest.won_merge = True
         for history in histories:
@@ -392,23 +399,28 @@ class Model:
                 workflow.closed_at = now if workflow.began else max(ends, default=workflow.heard_at)
         self.merge_if_free(now)
 
-    def _new_load(self, now, table, report):
+    def _new_load(self, now, table, report, workflow):
         # A run that has only mentioned the table leaves the plan to one that starts.
         plans = [
             load
             for load in self.of(table)
             if not (load.run or load.refused) or (load.status == "PLANNED" and report.step == START)
         ]
-        if report.workflow:
+        if workflow:
             # After a merge there may be two, and only the last is taken.
-            own = [it for it in self.of(table) if it.workflow == report.workflow and it.planned_at]
+            own = [it for it in self.of(table) if it.workflow == workflow and it.planned_at]
             load = next((plan for plan in own[-1:] if plan in plans), None)
         else:
             load = next((plan for plan in plans if plan.holds and not report.own_plans_only), None)
         if load is None:
-            self.loads.append(load := Load(table, now, report.workflow or self.joined.get(report.run)))
-        self.joined[report.run], load.only_took_plan = load.workflow, load.workflow != report.workflow
-        load.run, load.name, load.load_type, load.reports = report.run, report.name, report.load_type, []
+            self.loads.append(load := Load(table, now, workflow))
+        load.run, load.load_type, load.reports = report.run, report.load_type, []
+        load.task = report.name, report.map_index
+        # A run joins a workflow with all its loads.
+        self.joined[report.run] = load.workflow
+        for own in self.loads:
+            if own.run == report.run:
+                own.workflow, own.only_took_plan = load.workflow, load.workflow != report.workflow
         return load
 
     def _start(self, now, time, load, latest, own_call):
@@ -416,8 +428,7 @@ class Model:
         is_old = time < now - DAY
         if load.is_open and not load.holds:
             if is_old and any(
-                max(other.began_at, other.planned_at or -INFINITY) > time and other.status != "SKIPPED"
-                for other in self.of(load.table)
+                other.had_begun_by > time and other.status != "SKIPPED" for other in self.of(load.table)
             ):
                 load.presumed = "unfinished"
             else:

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from config_log.models import Environment
+from loadmanagement.models import UsedTable
+from monitoring.ingest.reports import read_report
 from tests.support.callers import Api
 from tests.system.stories.script import FOREIGN, FUTURE, ITEMS, OLD_ORDERS, ORDERS, TARGET, TIMEOUTS
 from yres.access.keys import create_key
@@ -17,6 +19,7 @@ NOTATIONS = {
     "row version": lambda value: f"{value:016x}",
     "log sequence number": lambda value: f"{value // 16:X}/{value % 16:08X}",
 }
+VALUES = {name: {spell(value): value for value in range(1, 600)} for name, spell in NOTATIONS.items()}
 
 
 def moment(seconds):
@@ -27,6 +30,13 @@ def name_of(source, schema, table):
     return ".".join(filter(None, (source, schema, table)))
 
 
+def read_mapped_report(parameters):
+    """Only the OpenLineage adapter can give a map index, so stories carry theirs in `Metrics`."""
+    report = read_report(parameters)
+    report.map_index = (report.metrics or {}).get("map_index")
+    return report
+
+
 class Pipelines:
     """The callers of one environment. Each story is rolled back, so the next one finds it as new."""
 
@@ -35,12 +45,13 @@ class Pipelines:
         self.environment_id = Environment.objects.named(environment).pk
         self.table_ids = {}
         for name in (ORDERS, ITEMS, OLD_ORDERS):
-            body = dict(zip(("source", "schema", "table"), name.split("."), strict=True))
-            self.table_ids[name] = self.post("tables", body | {"timeout_seconds": TIMEOUTS[name]})["id"]
+            parts = dict(zip(("source", "schema", "table"), name.split("."), strict=True))
+            table = UsedTable(environment_id=self.environment_id, timeout_seconds=TIMEOUTS[name], **parts)
+            table.save()
+            self.table_ids[name] = table.pk
 
     def begin(self, story):
-        self.spell = NOTATIONS[story.notation]
-        self.values = {self.spell(value): value for value in range(1, 600)}
+        self.spell, self.values = NOTATIONS[story.notation], VALUES[story.notation]
         if story.target_is_known:
             assert self.api.patch(f"tables/{self.table_ids[ORDERS]}", {"target": TARGET}).status_code == 200
 
@@ -104,6 +115,7 @@ class Pipelines:
             "LatestRecord": self._latest_record(report.value),
             "Heartbeats": report.heartbeats,
             "OwnPlansOnly": report.own_plans_only,
+            "Metrics": report.map_index is not None and {"map_index": report.map_index},
         }
         if report.table is None:
             body["Process"] = "Workflow"

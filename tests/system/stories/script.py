@@ -39,6 +39,7 @@ class Report(Line):
     brackets: bool = False
     workflow: str | None = None
     name: str | None = None
+    map_index: int | None = None
     load_type: str | None = None
     value: int | str | None = None
     heartbeats: bool = False
@@ -73,12 +74,14 @@ class Plan(Line):
 class Heartbeat(Line):
     at: float
     run: str
+    table: str
 
 
 @line
 class Release(Line):
     at: float
     run: str
+    table: str
 
 
 @line

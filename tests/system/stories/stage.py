@@ -1,5 +1,6 @@
 """Plays stories side by side on one clock, so that they share each sweep, and then rolls them back."""
 
+import traceback
 from collections import defaultdict
 from contextlib import contextmanager
 from itertools import accumulate
@@ -12,7 +13,7 @@ from django.utils import timezone
 from monitoring import tasks
 from monitoring.alerts.models import Notice, Symptom
 from tests.system.stories.checks import Broken, Check
-from tests.system.stories.pipelines import Pipelines, moment
+from tests.system.stories.pipelines import Pipelines, moment, read_mapped_report
 from tests.system.stories.script import Story
 
 # The others send, seal and clean up.
@@ -21,6 +22,13 @@ CHORES = [
 ]
 # One story in so many is also played with its reports sent singly.
 REPLAYED = 4
+RAISES = "Nothing raises"
+
+# A rollback drops all prepared statements, and PostgreSQL would plan each anew five times. It also takes
+# the tables for as empty as the last vacuum found them.
+PLANNER_SETTINGS = (
+    "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+)
 
 VIEWS = [
     "SELECT Environment, Source, SourceSchema, SourceTable, LatestStatus, LatestRecord"
@@ -44,16 +52,34 @@ class Stage:
 
     def play(self, stories, with_replays=True):
         """Gives what went wrong in each of these stories, or None. They must have the same rounds."""
-        replayed = [index for index, it in enumerate(stories) if with_replays and it.number % REPLAYED == 0]
+        try:
+            return self._play_together(stories, with_replays)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            problem = f"{RAISES}: {error!r}, in {place.name} at {place.filename}:{place.lineno}."
+        if len(stories) == 1:
+            return [problem]
+        # The stories share a transaction and their sweeps, so the one at fault is found by halving.
+        middle = len(stories) // 2
+        problems = self.play(stories[:middle], with_replays) + self.play(stories[middle:], with_replays)
+        if any(it and it.startswith(RAISES) for it in problems):
+            return problems
+        return [it or f"{problem} It does so only beside other stories." for it in problems]
+
+    def _play_together(self, stories, with_replays):
+        replayed = [index for index, it in enumerate(stories) if with_replays and _is_replayed(it)]
         scripts = [*stories, *(stories[index].singly() for index in replayed)]
         self.now, self.problems = 0, {}
         # Nothing is sent to the channel. With so long an interval, no pause counts as sweeps having stopped.
         with (
             override_settings(ALERT_CHANNELS={"default": "json://127.0.0.1:1"}, SWEEP_SECONDS=86400),
             patch.object(timezone, "now", lambda: moment(self.now)),
+            patch("monitoring.ingest.api.read_report", read_mapped_report),
         ):
             self.pipelines += [Pipelines(f"Story {n}") for n in range(len(self.pipelines), len(scripts))]
             with transaction.atomic():
+                with connection.cursor() as cursor:
+                    cursor.execute(PLANNER_SETTINGS)
                 self.checks = list(map(Check, scripts, self.pipelines))
                 self._play(stories[0].rounds)
                 connection.check_constraints()
@@ -69,7 +95,8 @@ class Stage:
 
     def shrink(self, story, problem):
         """A story that breaks the same statement and can lose no action, and what goes wrong in it."""
-        statement, with_replays = problem.partition(":")[0], "singly" in problem
+        statement = problem.partition(":")[0]
+        with_replays = "singly" in problem or statement == RAISES
 
         def still_failing(cuts):
             problems = self.play([story.without(cut) for cut in cuts], with_replays) if cuts else []
@@ -135,6 +162,10 @@ class Stage:
             yield
         except (Broken, AssertionError) as error:
             self.problems[check] = f"{error} That is at {self.now}."
+
+
+def _is_replayed(story):
+    return story.number % REPLAYED == 0 and story.singly() != story
 
 
 def _grouped(rows):

@@ -29,25 +29,25 @@ class Truth:
         if report.table is None or report in self.seen:
             return
         self.seen.add(report)
-        job = self.jobs.setdefault(report.run, Job(report.table))
+        job = self.jobs.setdefault((report.run, report.table), Job(report.table))
         if report.step == START and report.awaited:
             job.was_given_table = proceed
             job.low = handed if isinstance(handed, int) and report.load_type not in REPLACING else 0
         if report.heartbeats or job.beat_at is not None:
-            self.heartbeat(now, report.run)
+            self.heartbeat(now, report.run, report.table)
         if isinstance(report.value, int):
             job.high = report.value
         job.failed |= report.status in FAILURES
         job.has_stopped |= report.step in (END, None)
 
-    def heartbeat(self, now, run):
-        job = self.jobs[run]
+    def heartbeat(self, now, run, table):
+        job = self.jobs[run, table]
         # After a long silence nobody can know that it is alive.
         job.has_stopped |= job.beat_at is not None and now - job.beat_at > 5 * MINUTE
         job.beat_at = now
 
-    def release(self, run):
-        self.jobs[run].has_stopped = True
+    def release(self, run, table):
+        self.jobs[run, table].has_stopped = True
 
     def set_watermark(self, table, value):
         """The operator vouches for the rows up to this value."""
@@ -57,7 +57,7 @@ class Truth:
         """The runs that were given a table of these names, and are known to be alive."""
         return [
             run
-            for run, job in self.jobs.items()
+            for (run, _), job in self.jobs.items()
             if job.table in names and job.was_given_table and not job.has_stopped
             if job.beat_at is not None and now - job.beat_at < 5 * MINUTE
         ]
