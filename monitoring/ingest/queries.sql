@@ -90,46 +90,24 @@ WHERE run_id = %(run)s::bigint AND load_id + 0 IS NULL AND target IS NULL
 
 -- name: write_single_step
 -- Store a step of a running load, if it changes no more than a sum and the last sign of life.
+-- The statements below fill in its braces. PostgreSQL sets up every part at every call, so it gets no idle ones.
 WITH load AS (
-    SELECT l.id, l.environment_id, l.workflow_id, r.id AS run_id,
-           coalesce(t.latest_record_as_sent, t.latest_record) AS latest_record, w.heard_at AS workflow_heard_at,
+    SELECT l.id, l.environment_id, t.latest_record, w.heard_at AS workflow_heard_at,
            least(coalesce((l.evidence -> 'added' -> %(count)s::text)::numeric, 0) + %(rows)s::bigint,
                  9223372036854775807)::bigint AS total
     FROM loadmanagement_loadlog l
     LEFT JOIN LATERAL (SELECT key, heard_at FROM loadmanagement_workflow WHERE id = l.workflow_id LIMIT 1) w ON true,
-    LATERAL (SELECT id FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid LIMIT 1) r,
     LATERAL (
         -- A report may set off a merge that waits.
-        SELECT latest_record, latest_record_as_sent FROM loadmanagement_usedtable
+        SELECT coalesce(latest_record_as_sent, latest_record) AS latest_record FROM loadmanagement_usedtable
         WHERE id = l.table_id AND merges_into IS NULL LIMIT 1
     ) t
     -- The report can mean only this load.
-    WHERE l.id = CASE
-          WHEN %(table)s::uuid IS NULL AND %(target)s::uuid IS NULL THEN (
-              SELECT min(id) FROM (
-                  SELECT id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid ORDER BY table_id LIMIT 2
-              ) two
-              HAVING count(*) = 1
-          )
-          ELSE (
-              SELECT id FROM loadmanagement_loadlog
-              WHERE run_key = %(run)s::uuid AND table_id = CASE
-                  WHEN %(table)s::uuid IS NOT NULL THEN (
-                      SELECT id FROM loadmanagement_usedtable
-                      WHERE key = %(table)s::uuid AND (%(target)s::uuid IS NULL OR target_key IS NOT NULL)
-                  )
-                  ELSE (
-                      SELECT min(id + 0) FROM loadmanagement_usedtable WHERE target_key = %(target)s::uuid
-                      HAVING count(*) = 1
-                  )
-              END
-              LIMIT 1
-          )
-      END
+    WHERE l.id = ({only_load})
       -- Written so that no partial index on running loads looks cheaper than the primary key.
       AND (l.run_key = %(run)s::uuid AND l.holds_lock AND l.status = 'RUNNING' AND l.started_at IS NOT NULL) IS TRUE
       -- The report tells us nothing new.
-      AND coalesce(l.evidence -> 'details', '{}') @> %(details)s::jsonb
+      AND coalesce(l.evidence -> 'details', '{{}}') @> %(details)s::jsonb
       AND (%(count)s::text IS NULL OR NOT l.evidence ? 'measured')
       AND (%(workflow)s::uuid IS NULL OR %(workflow)s::uuid = w.key AND NOT l.joined_by_plan)
       AND %(at)s + l.moved_seconds * interval '1 second' <= %(latest_time)s
@@ -138,26 +116,40 @@ WITH load AS (
     INSERT INTO monitoring_ls_trans (
         environment_id, run_id, load_id, datetime, event_key, rows, duration_ms, step, status, process, log, metrics
     )
-    SELECT environment_id, run_id, id, %(at)s, %(event_key)s::bigint, %(rows)s::bigint, %(duration_ms)s::bigint,
-           %(step)s, %(status)s, %(process)s, %(log)s, %(metrics)s::jsonb
-    FROM load
+    SELECT environment_id, run.id, load.id, %(at)s, %(event_key)s::bigint, %(rows)s::bigint, %(duration_ms)s::bigint,
+           %(step)s::text, %(status)s::text, %(process)s::text, %(log)s::text, %(metrics)s::jsonb
+    FROM load, (SELECT id FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid LIMIT 1) run
     ON CONFLICT (run_id, event_key) DO NOTHING
     RETURNING load_id
-), counted AS (
-    UPDATE loadmanagement_loadlog l SET
-        read_rows = CASE %(count)s WHEN 'read_rows' THEN load.total ELSE read_rows END,
-        copied_rows = CASE %(count)s WHEN 'copied_rows' THEN load.total ELSE copied_rows END,
-        new_rows = CASE %(count)s WHEN 'new_rows' THEN load.total ELSE new_rows END,
-        delta_rows = CASE %(count)s WHEN 'delta_rows' THEN load.total ELSE delta_rows END,
-        closed_rows = CASE %(count)s WHEN 'closed_rows' THEN load.total ELSE closed_rows END,
-        deleted_rows = CASE %(count)s WHEN 'deleted_rows' THEN load.total ELSE deleted_rows END,
-        rejected_rows = CASE %(count)s WHEN 'rejected_rows' THEN load.total ELSE rejected_rows END,
-        evidence = CASE WHEN %(count)s IS NULL THEN evidence ELSE jsonb_set(
-            evidence, '{added}', coalesce(evidence -> 'added', '{}') || jsonb_build_object(%(count)s, load.total)
-        ) END,
-        last_sent_at = greatest(last_sent_at, %(at)s),
-        heard_at = %(now)s
-    FROM load
-    WHERE l.id = (SELECT load_id FROM step)
 )
-SELECT id, latest_record, NOT EXISTS (SELECT FROM step) AS duplicate, workflow_id, workflow_heard_at FROM load;
+UPDATE loadmanagement_loadlog l SET last_sent_at = greatest(last_sent_at, %(at)s), heard_at = %(now)s {set_count}
+FROM load
+WHERE l.id = (SELECT load_id FROM step)
+RETURNING l.id, l.workflow_id, load.workflow_heard_at, load.latest_record;
+
+-- name: only_load_of_run
+-- Find a run's load, if it has just one.
+SELECT min(id) FROM (SELECT id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid ORDER BY table_id LIMIT 2) two
+HAVING count(*) = 1
+
+-- name: only_load_of_table
+-- Find a run's load of a table, unless the report gives that table its first target.
+SELECT id FROM loadmanagement_loadlog
+WHERE run_key = %(run)s::uuid AND table_id = (
+    SELECT id FROM loadmanagement_usedtable
+    WHERE key = %(table)s::uuid AND (%(target)s::uuid IS NULL OR target_key IS NOT NULL)
+)
+LIMIT 1
+
+-- name: only_load_of_target
+-- Find a run's load of the table with a target, if just one table has it.
+SELECT id FROM loadmanagement_loadlog
+WHERE run_key = %(run)s::uuid AND table_id = (
+    SELECT min(id + 0) FROM loadmanagement_usedtable WHERE target_key = %(target)s::uuid HAVING count(*) = 1
+)
+LIMIT 1
+
+-- name: set_count
+-- Store one count's new total, in its column and in the evidence.
+, {count} = load.total,
+evidence = jsonb_set(evidence, '{{added}}', coalesce(evidence -> 'added', '{{}}') || jsonb_build_object('{count}', load.total))

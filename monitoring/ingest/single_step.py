@@ -1,19 +1,29 @@
 """Stores an ordinary step of a running load in one statement, with no transaction around it.
 
 Most reports are of this kind. The statement checks that the report changes nothing but the load's last
-sign of life and a sum; anything else takes a whole transaction, which would give the same result.
+sign of life and a sum. Anything else, also a duplicate, takes a whole transaction, which gives
+the same result.
 """
 
 from datetime import datetime
+from functools import cache
 
 from loadmanagement.loads.statuses import Status
 from loadmanagement.workflows import recording
 from monitoring.ingest.reports import Receipt, StatusReport
-from yres.lib.db.statements import Statement, as_json
+from yres.lib.db.statements import Statement, as_json, query_text
 from yres.lib.input.names import name_key
 from yres.lib.input.parameters import MAX_CLOCK_LEAD
 
-_write_single_step = Statement("monitoring.ingest", "write_single_step")
+
+@cache
+def _statement(named_by: str, count: str | None) -> Statement:
+    return Statement(
+        "monitoring.ingest",
+        "write_single_step",
+        only_load=query_text("monitoring.ingest", f"only_load_of_{named_by}"),
+        set_count=query_text("monitoring.ingest", "set_count").format(count=count) if count else "",
+    )
 
 
 def write_single_step(environment_id: int, report: StatusReport, now: datetime) -> Receipt | None:
@@ -22,7 +32,9 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
     if not (report.concerns_loads and event.is_plain_step):
         return None
     name = report.table_name
-    rows = _write_single_step(
+    named_by = "run" if name is None else "table" if name.table else "target"
+    count = event.count if event.rows is not None else None
+    rows = _statement(named_by, count)(
         now=now,
         latest_time=now + MAX_CLOCK_LEAD,
         run=name_key(environment_id, report.pipeline_id),
@@ -30,7 +42,7 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
         table=name and name.key(environment_id),
         target=name and name.target_key(environment_id),
         details=as_json(event.details),
-        count=event.count if event.rows is not None else None,
+        count=count,
         at=report.at,
         event_key=report.event_key,
         rows=report.rows,
@@ -43,11 +55,10 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
     )
     if not rows:
         return None
-    load_id, latest_record, duplicate, workflow_id, workflow_heard_at = rows[0]
-    if workflow_id and not duplicate:
+    load_id, workflow_id, workflow_heard_at, latest_record = rows[0]
+    if workflow_id:
         recording.hear_from({workflow_id: workflow_heard_at}, now)
     return Receipt(
-        duplicate=duplicate,
         load_id=load_id,
         load_status=Status.RUNNING,
         latest_record=latest_record,

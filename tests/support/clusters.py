@@ -41,7 +41,8 @@ def _template():
             variables.pop("DJANGO_SETTINGS_MODULE", None)
             try:
                 template.start(durable=False)
-                subprocess.run([sys.executable, ROOT / "manage.py", "migrate"], env=variables, check=True)
+                migrate = [sys.executable, ROOT / "manage.py", "migrate", "--verbosity=0"]
+                subprocess.run(migrate, env=variables, check=True)
             finally:
                 template.stop()
             done.touch()

@@ -13,6 +13,7 @@ from typing import Any
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.core.cache import close_caches
+from django.core.handlers.base import reset_urlconf
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, reset_queries
 from granian.constants import HTTPModes, Interfaces, Loops
@@ -78,6 +79,8 @@ def _skip_needless_upkeep() -> None:
     # Queries are recorded only with DEBUG, and no cache has a connection.
     request_started.disconnect(reset_queries)
     request_finished.disconnect(close_caches)
+    # Every request has the same URLs.
+    request_finished.disconnect(reset_urlconf)
     # This also runs when a request ends, and a thread does nothing else in between.
     request_started.disconnect(close_old_connections)
 

@@ -5,7 +5,7 @@ from psycopg import ProgrammingError
 from psycopg.conninfo import conninfo_to_dict
 
 from yres.lib.db.connections import NETWORK_OPTIONS
-from yres.stack.postgres import SERVICE, PrivateDatabase
+from yres.stack.postgres import SERVICE, SOCKET, PrivateDatabase
 
 from .source import DATA_DIR, env
 
@@ -41,6 +41,9 @@ if PRIVATE_DATABASE and (_private := PrivateDatabase(DATA_DIR)).access_file.exis
 
 DATABASES = {"default": _connection("DATABASE_URL", DATABASE_URL)}
 SERVICE_DATABASE = _connection("YRES_SERVICE_DATABASE_URL", SERVICE_DATABASE_URL)
+if PRIVATE_DATABASE and SOCKET:
+    # A server that an earlier version started, and left running, has no socket.
+    SERVICE_DATABASE["HOST"] = f"{SOCKET},{SERVICE_DATABASE['HOST']}"
 # None when one role does everything.
 SERVICE_ROLE = SERVICE_DATABASE["USER"] if SERVICE_DATABASE["USER"] != DATABASES["default"]["USER"] else None
 

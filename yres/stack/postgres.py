@@ -23,6 +23,8 @@ from yres.stack.programs import Programs, find_server, run_as, within_reach
 DATABASE = "yres"
 OWNER = "yres"
 SERVICE = "yres_service"
+# Quicker than loopback. It is abstract, so it is no file, and the data folder's path and mode do not matter.
+SOCKET = "@yres" if sys.platform == "linux" else ""
 
 # Crash recovery replays up to a gigabyte of log before the server answers.
 START_SECONDS = 300
@@ -31,7 +33,6 @@ RETRY_SECONDS = 15
 
 CONFIGURATION = """
 listen_addresses = '127.0.0.1'
-unix_socket_directories = ''
 timezone = 'UTC'
 log_timezone = 'UTC'
 log_checkpoints = off
@@ -123,7 +124,8 @@ class PrivateDatabase:
 
     def _launch(self) -> None:
         programs = self._programs()
-        options = ["start", "--silent", f"--timeout={START_SECONDS}", f"--options=-p {self.port}"]
+        listening = f"-p {self.port} -k '{SOCKET}'"
+        options = ["start", "--silent", f"--timeout={START_SECONDS}", f"--options={listening}"]
         deadline = time.monotonic() + RETRY_SECONDS
         if not is_free(self.port):
             raise StackError(

@@ -55,6 +55,9 @@ def test_many_loads_of_one_table_in_one_batch(environment, direction):
 def test_a_report_in_a_run_with_many_loads(environment, said):
     starts = [{"PipelineID": "run", "Step": "Start load", **named(f"t{n}")} for n in range(500)]
     write_load_statuses(environment.pk, list(map(read_report, starts)))
+    with connection.cursor() as cursor:
+        # Earlier tests have left plans for empty tables. In service, autovacuum discards those.
+        cursor.execute("DISCARD PLANS")
     before = loads_read()
 
     assert write_load_status(environment.pk, read_report({"PipelineID": "run", **said})).logged

@@ -11,7 +11,7 @@ import pytest
 
 from yres.lib.errors import StackError
 from yres.stack import programs
-from yres.stack.postgres import PrivateDatabase
+from yres.stack.postgres import SOCKET, PrivateDatabase
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="Only root can be another user.")
 
@@ -26,11 +26,12 @@ def start_and_ask(database, query):
         shutil.rmtree(database.cluster, ignore_errors=True)
 
 
-def test_it_refuses_a_wrong_password_and_has_no_unix_socket(postgres):
+@pytest.mark.parametrize("host", ["127.0.0.1", SOCKET or "localhost"])
+def test_it_refuses_a_wrong_password_and_leaves_no_socket_file(postgres, host):
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
-        psycopg.connect(postgres.url(), password="wrong")
-    with psycopg.connect(postgres.url()) as connection:
-        assert connection.execute("SHOW unix_socket_directories").fetchone() == ("",)
+        psycopg.connect(postgres.url(), host=host, password="wrong")
+    with psycopg.connect(postgres.url(), host=host) as connection:
+        assert "/" not in connection.execute("SHOW unix_socket_directories").fetchone()[0]
 
 
 @as_root

@@ -1,6 +1,7 @@
 """Prepared SQL for the write path, where building and planning a query would cost more than running it.
 
 A parameter is wrapped in `(SELECT ...)` where its value would tempt the planner to plan anew for each call.
+Its type follows from the SQL, so it needs a cast where that leaves doubt. A time needs none.
 """
 
 import re
@@ -19,40 +20,22 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
-from psycopg.pq import Format
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import ConnStatus, ExecStatus, Format, TransactionStatus
+from psycopg.pq.abc import PGresult
 
 # Django checks a connection at its first use in each request. One that answered this recently is not
 # checked again, which saves a report a round trip.
 FRESH_SECONDS = 0.5
-# A cursor remembers how to convert its statement's values, which saves the next call that work. It also holds
-# on to the last call's data, so it is kept only after a call that was too quick to have had much.
-QUICK_SECONDS = 0.01
 
 Row = tuple[Any, ...]
 
+_TIME = psycopg.postgres.types["timestamptz"].oid
 # psycopg's own, which is in C. Django replaces it with one in Python.
-_TIME_LOADER: Any = psycopg.adapters.get_loader(psycopg.postgres.types["timestamptz"].oid, Format.TEXT)
-_LAYOUT = re.compile(r"^ *(?:--.*\n)?", re.MULTILINE)
+_TIME_LOADER: Any = psycopg.adapters.get_loader(_TIME, Format.TEXT)
+_PARAMETER = re.compile(r"%\((\w+)\)s")
 _ENCODER = msgspec.json.Encoder()
 _ROWS_AN_INSERT = 1000
-
-
-class _Session:
-    """What is kept about one connection between statements."""
-
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self.connection = connection
-        self.answered_at = -FRESH_SECONDS
-        self.cursors: dict[bytes, psycopg.Cursor[Any]] = {}
-
-    def new_cursor(self) -> psycopg.Cursor[Any]:
-        """One of psycopg's own. Django's cursors put the values into the SQL, so they cannot prepare."""
-        cursor = psycopg.Cursor(self.connection)
-        cursor.adapters.register_loader("timestamptz", _TIME_LOADER)
-        return cursor
-
-
-_sessions: WeakKeyDictionary[BaseDatabaseWrapper, _Session] = WeakKeyDictionary()
 
 
 class Statement:
@@ -60,12 +43,12 @@ class Statement:
 
     def __init__(self, package: str, name: str, **parts: str) -> None:
         """`parts` fill in the braces in its text."""
-        sql = _queries(package)[name]
-        # psycopg parses a statement of over 4 KB anew at every call, so comments and indentation go.
-        self._sql = _LAYOUT.sub("", sql.format(**parts) if parts else sql).encode()
+        sql = query_text(package, name).format(**parts) if parts else query_text(package, name)
+        self._names = names = list(dict.fromkeys(_PARAMETER.findall(sql)))
+        self._sql = _PARAMETER.sub(lambda match: f"${names.index(match[1]) + 1}", sql).encode()
 
     def __call__(self, **parameters: Any) -> list[Row]:
-        return _execute(self._sql, parameters)
+        return _execute(self._sql, [parameters[name] for name in self._names])
 
 
 class Insert:
@@ -75,7 +58,8 @@ class Insert:
         target = f"{model._meta.db_table} ({', '.join(columns)})"
         types = {field.column: field.db_type(connections[DEFAULT_DB_ALIAS]) for field in model._meta.fields}
         self._types = [str(types[column]) for column in columns]
-        self._one = f"INSERT INTO {target} VALUES ({', '.join('%s' for _ in columns)})".encode()
+        values = ", ".join(f"${number + 1}" for number in range(len(columns)))
+        self._one = f"INSERT INTO {target} VALUES ({values})".encode()
         self._several = f"COPY {target} FROM STDIN (FORMAT binary)".encode()
 
     def __call__(self, rows: Sequence[Row]) -> None:
@@ -84,7 +68,7 @@ class Insert:
         elif rows:
             database = connections[DEFAULT_DB_ALIAS]
             with database.wrap_database_errors:
-                cursor = _session(database).new_cursor()
+                cursor = psycopg.Cursor(_session(database).connection)
                 with cursor.copy(self._several) as stream:
                     stream.set_types(self._types)
                     for row in rows:
@@ -103,6 +87,10 @@ def insert_rows(model: type[Model], rows: Sequence[dict[str, Any]]) -> None:
             cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {given}", [batch])
 
 
+def query_text(package: str, name: str) -> str:
+    return _queries(package)[name]
+
+
 @cache
 def _queries(package: str) -> dict[str, str]:
     _, *parts = re.split(
@@ -111,23 +99,65 @@ def _queries(package: str) -> dict[str, str]:
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
-def _execute(sql: bytes, parameters: dict[str, Any] | Row) -> list[Row]:
+class _Session:
+    """Runs statements on one connection, through psycopg's `pq` layer.
+
+    A cursor would give up the GIL several times for each statement, and take longer than most of ours run.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection = connection
+        self.answered_at = -FRESH_SECONDS
+        self._prepared: dict[bytes, bytes] = {}
+        context = psycopg.Cursor(connection)
+        context.adapters.register_loader(_TIME, _TIME_LOADER)
+        self._converter = Transformer(context)
+
+    def execute(self, sql: bytes, values: Sequence[Any]) -> list[Row]:
+        server, converter = self.connection.pgconn, self._converter
+        if server.transaction_status == TransactionStatus.IDLE and not self.connection.autocommit:
+            self._check(server.exec_(b"BEGIN"))
+        texts: Any = converter.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        if settings.DATABASE_POOLED:
+            result = server.exec_params(sql, texts, _types(values))
+        else:
+            result = server.exec_prepared(self._prepared.get(sql) or self._prepare(sql, values), texts)
+        self._check(result)
+        self.answered_at = time.monotonic()
+        if not result.ntuples:
+            return []
+        converter.set_pgresult(result)
+        try:
+            return converter.load_rows(0, result.ntuples, tuple)
+        finally:
+            converter.set_pgresult(None)
+
+    def _prepare(self, sql: bytes, values: Sequence[Any]) -> bytes:
+        name = b"yres_%d" % len(self._prepared)
+        self._check(self.connection.pgconn.prepare(name, sql, _types(values)))
+        self._prepared[sql] = name
+        return name
+
+    def _check(self, result: PGresult) -> None:
+        if result.status != ExecStatus.FATAL_ERROR:
+            return
+        if self.connection.pgconn.status == ConnStatus.BAD:
+            raise psycopg.OperationalError(result.get_error_message())
+        raise psycopg.errors.error_from_result(result)
+
+
+def _types(values: Sequence[Any]) -> list[int]:
+    """Zero leaves a parameter's type to the server."""
+    return [_TIME if isinstance(value, datetime) else 0 for value in values]
+
+
+_sessions: WeakKeyDictionary[BaseDatabaseWrapper, _Session] = WeakKeyDictionary()
+
+
+def _execute(sql: bytes, values: Sequence[Any]) -> list[Row]:
     database = connections[DEFAULT_DB_ALIAS]
     with database.wrap_database_errors:
-        session = _session(database)
-        cursor = session.cursors.pop(sql, None) or session.new_cursor()
-        began_at = time.monotonic()
-        # Preparing is on only for now. Left on, psycopg would also keep Django's last hundred queries, with
-        # all the values in them.
-        session.connection.prepare_threshold = None if settings.DATABASE_POOLED else 0
-        try:
-            cursor.execute(sql, parameters)
-        finally:
-            session.connection.prepare_threshold = None
-        session.answered_at = time.monotonic()
-        if session.answered_at - began_at < QUICK_SECONDS:
-            session.cursors[sql] = cursor
-        return cursor.fetchall() if cursor.rownumber is not None else []
+        return _session(database).execute(sql, values)
 
 
 def _session(database: BaseDatabaseWrapper) -> _Session:
