@@ -174,8 +174,11 @@ class LoadLog(InEnvironment):
                 fields=["environment", "happened_at", "id"], condition=_HAS_FAILED, name="load_failed"
             ),
             # A run's status is that of its worst load, however many have succeeded.
+            # Asking for a run keeps the planner from reading all of it to find a table's open loads.
             models.Index(
-                fields=["run_key", "status"], condition=~Q(status=Status.SUCCEEDED), name="load_worst_of_run"
+                fields=["run_key", "status"],
+                condition=Q(run_key__isnull=False) & ~Q(status=Status.SUCCEEDED),
+                name="load_worst_of_run",
             ),
             models.Index(fields=["workflow"], condition=_HAS_FAILED, name="load_failed_in_workflow"),
             models.Index(

@@ -16,7 +16,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="loadlog",
             index=models.Index(
-                condition=models.Q(("status", "SUCCEEDED"), _negated=True),
+                condition=models.Q(
+                    ("run_key__isnull", False), models.Q(("status", "SUCCEEDED"), _negated=True)
+                ),
                 fields=["run_key", "status"],
                 name="load_worst_of_run",
             ),

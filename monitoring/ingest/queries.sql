@@ -30,14 +30,19 @@ WHERE r.id = new.id AND r.id = ANY (%(ids)s::bigint[]);
 -- name: tables_of_runs
 -- Find the tables of the loads that reports with no table may be about.
 -- Two of a run's loads are enough to tell that an ordinary step is about none of them.
-SELECT run_key, table_id FROM loadmanagement_loadlog WHERE run_key = ANY (%(all_loads)s::uuid[])
+SELECT run_key, table_id
+FROM unnest((SELECT %(all_loads)s::uuid[])) AS wanted (key),
+LATERAL (SELECT run_key, table_id FROM loadmanagement_loadlog WHERE run_key = wanted.key OFFSET 0) own
 UNION ALL
-SELECT run_key, table_id FROM loadmanagement_loadlog
-WHERE run_key = ANY (%(active_loads)s::uuid[]) AND (holds_lock OR finished_at IS NULL) IS TRUE
+SELECT run_key, table_id
+FROM unnest((SELECT %(active_loads)s::uuid[])) AS wanted (key), LATERAL (
+    SELECT run_key, table_id FROM loadmanagement_loadlog
+    WHERE run_key = wanted.key AND (holds_lock OR finished_at IS NULL) IS TRUE OFFSET 0
+) active
 UNION ALL
 SELECT run_key, table_id
 FROM unnest((SELECT %(two_loads)s::uuid[])) AS wanted (key),
-LATERAL (SELECT run_key, table_id FROM loadmanagement_loadlog WHERE run_key = wanted.key ORDER BY table_id LIMIT 2) two;
+LATERAL (SELECT run_key, table_id FROM loadmanagement_loadlog WHERE run_key = wanted.key LIMIT 2) two;
 
 -- name: workflows_of_runs
 -- Find the workflow that each of some runs belonged to before this transaction, which made the `new` ones.
@@ -129,7 +134,7 @@ RETURNING l.id, l.workflow_id, load.workflow_heard_at, load.latest_record;
 
 -- name: only_load_of_run
 -- Find a run's load, if it has just one.
-SELECT min(id) FROM (SELECT id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid ORDER BY table_id LIMIT 2) two
+SELECT min(id) FROM (SELECT id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid LIMIT 2) two
 HAVING count(*) = 1
 
 -- name: only_load_of_table

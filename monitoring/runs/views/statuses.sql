@@ -27,7 +27,12 @@ END AS status, (r.own_status = 'FAILED' AND worst.status IS DISTINCT FROM 'FAILE
 FROM monitoring_ls_pipeline r
 LEFT JOIN LATERAL (
     -- By the alphabet, FAILED comes first, then the open statuses, then SKIPPED.
-    SELECT status FROM internal.run_load WHERE run_key = r.key AND status <> 'SUCCEEDED' ORDER BY status LIMIT 1
+    -- Asked of `run_load`, this may sort all of a run's open loads.
+    SELECT least(
+        (SELECT status FROM loadmanagement_loadlog WHERE run_key = r.key AND status <> 'SUCCEEDED' ORDER BY status LIMIT 1),
+        (SELECT min(status) FROM loadmanagement_purgedload WHERE run_key = r.key AND status <> 'SUCCEEDED')
+    ) AS status
+    OFFSET 0
 ) worst ON true;
 
 -- The runs that have failed by their own word or timed out. A timeout dates from the run's last report.

@@ -56,8 +56,8 @@ def test_a_report_in_a_run_with_many_loads(environment, said):
     starts = [{"PipelineID": "run", "Step": "Start load", **named(f"t{n}")} for n in range(500)]
     write_load_statuses(environment.pk, list(map(read_report, starts)))
     with connection.cursor() as cursor:
-        # Earlier tests have left plans for empty tables. In service, autovacuum discards those.
-        cursor.execute("DISCARD PLANS")
+        # As in service: a statement has one plan for all values, which autovacuum renews as tables grow.
+        cursor.execute("SET LOCAL plan_cache_mode = force_generic_plan; DISCARD PLANS")
     before = loads_read()
 
     assert write_load_status(environment.pk, read_report({"PipelineID": "run", **said})).logged
