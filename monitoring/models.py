@@ -1,4 +1,5 @@
 from monitoring.adapters.adf.models import AdfLoadMonitor
+from monitoring.audit.models import AuditChannel, Verification
 from monitoring.jobs.models import Job
 from monitoring.reruns.models import Rerun
 from monitoring.retention.models import RetentionPolicy, RetentionRun
@@ -10,6 +11,7 @@ from yres.lib.roles import Role, grant
 
 __all__ = [
     "AdfLoadMonitor",
+    "AuditChannel",
     "ImportedLoad",
     "ImportedRun",
     "Inbox",
@@ -22,6 +24,7 @@ __all__ = [
     "ReservedIds",
     "RetentionPolicy",
     "RetentionRun",
+    "Verification",
 ]
 
 grant(Role.VIEWER, "monitoring.view_*")

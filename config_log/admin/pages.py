@@ -47,8 +47,9 @@ def id_field() -> forms.IntegerField:
     return forms.IntegerField(required=False, min_value=1, max_value=2**63 - 1)
 
 
-def day_field() -> forms.DateField:
+def day_field(label: str | None = None) -> forms.DateField:
     return forms.DateField(
+        label=label,
         required=False,
         input_formats=["%Y-%m-%d"],
         error_messages={"invalid": "Write a date as 2024-03-05."},

@@ -3,10 +3,10 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 from django.utils.text import Truncator
-from unfold.contrib.filters.admin import RangeDateFilter
 
 from config_log.admin import formats
 from config_log.admin.base import LogAdmin
+from config_log.admin.days import DaysFilter
 from config_log.models import EventLog, Topic
 
 
@@ -25,7 +25,7 @@ class EventLogAdmin(LogAdmin):
     shows_shared_rows = True
     ordering = ["-timestamp", "-id"]
     list_display = ["time", "event_type", "subject", "changed_by", "detail", "source"]
-    list_filter = [TopicFilter, ("timestamp", RangeDateFilter)]
+    list_filter = [TopicFilter, ("timestamp", DaysFilter)]
     list_before_template = "audit/topics.html"
     search_fields = ["event_type", "object_name", "changed_by", "script"]
     change_form_template = "audit/event.html"

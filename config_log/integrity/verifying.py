@@ -1,14 +1,17 @@
 """Checks the chain and the rows that it vouches for. Higher apps add checks of their own."""
 
+import re
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import connection, transaction
 
+from config_log.integrity.guards import missing_triggers
 from config_log.integrity.logs import (
     BEFORE_ALL_IDS,
     ENTRY,
@@ -22,6 +25,7 @@ from config_log.integrity.logs import (
     unpack,
 )
 from config_log.models import Amendment, Seal
+from yres.lib.errors import Unreadable
 
 MAX_LISTED = 100
 # With at most 240 KB a seal, this bounds the memory.
@@ -34,6 +38,16 @@ _PURGED = f"""
 """
 
 
+class Correction(NamedTuple):
+    environment_id: int
+    load_id: int
+    # The words that follow the load's name.
+    change: str
+
+    def __str__(self) -> str:
+        return f"Load {self.load_id} {self.change}"
+
+
 @dataclass
 class Verification:
     head: Seal | None = None
@@ -41,9 +55,14 @@ class Verification:
     purged: int = 0
     unsealed: int = 0
     damaged: int = 0
-    # How many corrections were not found to be damage, and the words for those most worth a look.
-    corrected: int = 0
-    corrections: list[str] = field(default_factory=list)
+    # By environment, how many corrections were not found to be damage.
+    corrected: Counter[int] = field(default_factory=Counter)
+    # Up to `MAX_LISTED` of each environment, with those most worth a look first.
+    corrections: list[Correction] = field(default_factory=list)
+    # How many edits were made while the guards were lifted, and the words for the newest.
+    edited: int = 0
+    edits: list[str] = field(default_factory=list)
+    missing_triggers: list[str] = field(default_factory=list)
     _places: list[tuple[float, int, str]] = field(default_factory=list)
 
     @property
@@ -64,8 +83,14 @@ def add_check(check: Callable[[Verification], None]) -> None:
     _added_checks.append(check)
 
 
-def verify(kept_digest: tuple[int, str] | None = None) -> Verification:
-    """`kept_digest` is a seal's number and digest, as they were noted earlier."""
+def read_digest(text: str) -> tuple[int, str]:
+    if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", "".join(text.split()).lower(), re.ASCII)):
+        raise Unreadable("takes what `yres audit digest` or the page gave: a number, a colon and 64 digits")
+    return int(parts[1]), parts[2]
+
+
+def verify(*kept_digests: tuple[int, str]) -> Verification:
+    """Each kept digest is a seal's number and digest, as they were noted earlier."""
     result = Verification()
     checks = {log.name: _LogCheck(log, result) for log in LOGS}
     with one_snapshot():
@@ -84,8 +109,11 @@ def verify(kept_digest: tuple[int, str] | None = None) -> Verification:
             check.finish()
         for added_check in _added_checks:
             added_check(result)
-        if kept_digest:
+        for kept_digest in kept_digests:
             _compare(result, *kept_digest)
+        result.edited = Amendment.objects.count()
+        result.edits = list(map(str, Amendment.objects.order_by("-pk")[:MAX_LISTED]))
+        result.missing_triggers = missing_triggers()
     return result
 
 

@@ -5,15 +5,16 @@ evidence does not give was written by something other than Yres.
 """
 
 import json
+from collections import defaultdict
 from datetime import UTC, datetime
 from heapq import heappush, heappushpop
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import msgspec
 from django.db import connection
 
-from config_log.integrity.verifying import MAX_LISTED, Verification
+from config_log.integrity.verifying import MAX_LISTED, Correction, Verification
 from loadmanagement.audit_trail.outcomes import COLUMNS, read_sql
 from loadmanagement.loads.evidence import COUNTS
 from loadmanagement.loads.state import Load
@@ -28,7 +29,7 @@ _REPORTED_FAILURES = (FailureKind.ERROR, FailureKind.CANCELLED)
 
 
 def check(result: Verification) -> None:
-    listed: list[tuple[bool, int, str]] = []
+    by_environment: dict[int, list[tuple[bool, int, Correction]]] = defaultdict(list)
     with connection.chunked_cursor() as cursor:
         cursor.execute(read_sql("corrected_loads.sql"))
         for row, outcomes, edited in cursor:
@@ -41,11 +42,13 @@ def check(result: Verification) -> None:
                 )
                 continue
             for old, new, names in pairs:
-                result.corrected += 1
+                correction = Correction(new["environment_id"], new["load_id"], _in_words(old, new, names))
+                result.corrected[correction.environment_id] += 1
+                listed = by_environment[correction.environment_id]
                 # The list is cut short, so changes of status come before all others, and then the newest.
-                entry = "status" in names, new["id"], _in_words(old, new, names)
+                entry = "status" in names, new["id"], correction
                 (heappush if len(listed) < MAX_LISTED else heappushpop)(listed, entry)
-    result.corrections += [words for *_, words in sorted(listed, reverse=True)]
+    result.corrections += [entry[-1] for entry in sorted(chain(*by_environment.values()), reverse=True)]
 
 
 def _differences(old: Outcome, new: Outcome) -> list[str]:
@@ -81,4 +84,4 @@ def _in_words(old: Outcome, new: Outcome, names: list[str]) -> str:
     else:
         change = f"was corrected in {', '.join(names) or 'no sealed column'}"
     at = datetime.fromisoformat(new["recorded_at"]).astimezone(UTC)
-    return f"Load {new['load_id']} {change}, by {new['recorded_by']} at {at:%F %T} UTC"
+    return f"{change}, by {new['recorded_by']} at {at:%F %T} UTC"

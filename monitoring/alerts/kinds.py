@@ -10,6 +10,8 @@ class IncidentKind(models.TextChoices):
     AT_RISK = "at_risk", "At risk"
     BLOCKED = "blocked", "Blocked"
     INBOX = "inbox", "Inbox not collected"
+    AUDIT_DAMAGED = "audit_damaged", "Audit trail damaged"
+    AUDIT_UNVERIFIED = "audit_unverified", "Audit trail not verified"
     CHECK_FAILED = "check_failed", "Check failed"
     WATERMARK_REFUSED = "watermark_refused", "Watermark refused"
     OVERLAP = "overlap", "Overlap"

@@ -1,1 +1,1 @@
-"""Long work that the worker does on request: launches, rollbacks, resets and retention."""
+"""Long work that the worker does on request: launches, rollbacks, resets, retention and verification."""

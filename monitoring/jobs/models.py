@@ -13,8 +13,10 @@ class Job(models.Model):
         LAUNCH = "launch"
         ROLLBACK = "rollback"
         RETENTION = "retention"
+        VERIFICATION = "verification"
 
-    environment = models.ForeignKey(Environment, models.CASCADE, related_name="+")
+    # Empty for work on the whole installation.
+    environment = models.ForeignKey(Environment, models.CASCADE, null=True, related_name="+")
     kind = models.CharField(choices=Kind)
     # Two requests of one kind with the same key ask for the same work.
     key = models.CharField()

@@ -35,7 +35,7 @@ class Handler(NamedTuple):
     after_failure: Callable[[Job], None] | None = None
 
 
-def enqueue(kind: Job.Kind, key: object, environment_id: int, actor: str, **arguments: Any) -> Job:
+def enqueue(kind: Job.Kind, key: object, environment_id: int | None, actor: str, **arguments: Any) -> Job:
     """The new job, or the unfinished one that has this key."""
     defaults = {"environment_id": environment_id, "requested_by": actor, "arguments": arguments}
     return Job.objects.get_or_create(kind=kind, key=str(key), finished_at=None, defaults=defaults)[0]

@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from monitoring.audit import tasks as audit
 from monitoring.jobs import queue
 from monitoring.jobs.models import Job
 from monitoring.reruns import launching
@@ -10,6 +11,7 @@ HANDLERS: dict[str, queue.Handler] = {
     Job.Kind.LAUNCH: queue.Handler(launching.launch, launching.after_failure),
     Job.Kind.ROLLBACK: rollbacks.HANDLER,
     Job.Kind.RETENTION: queue.Handler(catch_up),
+    Job.Kind.VERIFICATION: audit.HANDLER,
 }
 
 

@@ -72,4 +72,6 @@ def test_other_corrections_are_listed_with_changes_of_status_first(api, audit, m
         f"  Load {counted} was corrected in counted_rows",
     ]
     monkeypatch.setattr(corrections, "MAX_LISTED", 2)
-    assert (verify().corrected, verify().corrections) == (3, [line.strip() for line in lines[1:3]])
+    result = verify()
+    assert result.corrected.total() == 3
+    assert list(map(str, result.corrections)) == [line.strip() for line in lines[1:3]]

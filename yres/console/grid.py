@@ -8,13 +8,13 @@ from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Case, Count, Field, Func, IntegerField, Q, TextField, Value, When
 from django.db.models.functions import Cast, Lower, TruncDate
 
+from config_log.admin.days import midnight
 from config_log.admin.formats import tone
 from config_log.admin.pages import Page, page_of
 from config_log.models import Environment
 from loadmanagement.loads.mending import IsMended, LatestStatus
 from loadmanagement.loads.statuses import Overruled, Status
 from loadmanagement.models import LoadLog, UsedTable
-from yres.console.window import midnight
 
 DAYS, TABLES = 14, 20
 _UNDONE = "ROLLED BACK"

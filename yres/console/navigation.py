@@ -71,6 +71,7 @@ GROUPS: dict[str, list[Page | ModelList]] = {
         ModelList("alerts.Notice", "outbox"),
     ],
     "Audit": [
+        Page("Audit trail", "verified_user", "audit_trail", "config_log.view_eventlog"),
         ModelList("config_log.ProcessLog", "notes"),
         ModelList("console.SeenErrors", "visibility"),
         ModelList("config_log.EventLog", "policy"),

@@ -18,6 +18,7 @@ from config_log.admin.viewer import environment_of, page_parameters, viewer_of, 
 from monitoring.alerts.deadlines.pages import delivery_page, service_levels
 from monitoring.alerts.forecast.pages import forecast
 from monitoring.alerts.trends.pages import trends
+from monitoring.audit.pages import audit_trail, evidence, verify_now
 from monitoring.lineage.pages.graph import lineage
 from monitoring.lineage.pages.matches import matches
 from monitoring.lineage.pages.status import status
@@ -67,6 +68,9 @@ class ConsoleSite(UnfoldAdminSite):
             ("service-levels/deliveries/<int:delivery_id>/", delivery_page, "delivery"),
             ("loadmanagement/workflow/<int:workflow_id>/run-again/", run_again, "run_again"),
             ("reruns/<int:rerun_id>/", rerun_page, "rerun"),
+            ("audit/", audit_trail, "audit_trail"),
+            ("audit/verify/", verify_now, "verify_now"),
+            ("audit/evidence/", evidence, "evidence"),
             ("dwhlogs/", dwh_logs, "dwh_logs"),
             ("dwhlogs/clear-count/", actions.clear_count, "clear_count"),
             ("loadmanagement/loadlog/<int:load_id>/release/", actions.release, "release"),

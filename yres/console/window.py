@@ -1,17 +1,14 @@
 """The period that the overview covers."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 
 from django.db.models import Q
 from django.utils import dateformat, timezone
 
+from config_log.admin.days import midnight
+
 _DAY = timedelta(days=1)
-
-
-def midnight(day: date) -> datetime:
-    """The start of a day in the viewer's zone."""
-    return datetime.combine(day, time(), timezone.get_current_timezone())
 
 
 @dataclass

@@ -22,6 +22,7 @@ INSTALLED_APPS = [
     "monitoring",
     "monitoring.adapters",
     "monitoring.configuration",
+    "monitoring.audit",
     "monitoring.jobs",
     "monitoring.reruns",
     "monitoring.retention",

@@ -14,7 +14,7 @@ SWEEP_SECONDS = env.float("YRES_SWEEP_SECONDS", 60)
 # With the time that a task waits in the broker, a row is collected within 10 seconds.
 _INBOX_SECONDS = 5
 _JOB_SECONDS = 2
-# How many jobs of one kind run at once. There are three kinds: launches, rollbacks and retention.
+# How many jobs of one kind run at once. The four kinds are launches, rollbacks, retention and verification.
 JOBS_OF_A_KIND = 2
 
 
@@ -34,6 +34,7 @@ CELERY_BEAT_SCHEDULE = {
     "sweep": _every(1, "monitoring.tasks.sweep"),
     # It looks for a run that staff asked for, or a Sunday 03:00 that has not had its run.
     "retention": _every(1, "monitoring.retention.tasks.apply_retention"),
+    "verification": _every(1, "monitoring.audit.tasks.verify_daily"),
     "jobs": _every(_JOB_SECONDS / SWEEP_SECONDS, "monitoring.jobs.tasks.start_jobs"),
     "warehouses": _every(1, "monitoring.warehouse.tasks.read_warehouses"),
     "clear-sessions": _every(24 * 60, "yres.server.tasks.clear_sessions"),
@@ -67,7 +68,7 @@ CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 # Chores wait on the database or the network, so threads do, and one process is enough.
 # There is a thread for every chore and running job, and `yres.celery.Chore` lets none take a second.
 CELERY_WORKER_POOL = "threads"
-CELERY_WORKER_CONCURRENCY = len(CELERY_BEAT_SCHEDULE) + 3 * JOBS_OF_A_KIND + 4
+CELERY_WORKER_CONCURRENCY = len(CELERY_BEAT_SCHEDULE) + 4 * JOBS_OF_A_KIND + 4
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_REDIRECT_STDOUTS = False
 CELERY_TASK_IGNORE_RESULT = True

@@ -48,7 +48,8 @@ def service_levels(request: HttpRequest) -> HttpResponseBase:
     names = request.GET.get("owner"), request.GET.get("source")
     scope = Scope(*names, filters["product"], filters["table"], filters["q"] or None)
     month = Month(environment.pk, first, filters["by"] or ("table" if scope.table else "owner"), scope)
-    if export := _EXPORTS.get(request.GET.get("export", "")):
+    # A file cannot say that a filter was not applied, so the page does.
+    if (export := _EXPORTS.get(request.GET.get("export", ""))) and MonthFilters(request.GET).is_valid():
         return export(month)
 
     rows = month.deliveries()

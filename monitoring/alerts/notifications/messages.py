@@ -24,6 +24,8 @@ _WHAT = {
     IncidentKind.AT_RISK: "at risk of being late",
     IncidentKind.BLOCKED: "skipped again and again",
     IncidentKind.INBOX: "with an uncollected inbox",
+    IncidentKind.AUDIT_DAMAGED: "damaged",
+    IncidentKind.AUDIT_UNVERIFIED: "not verified",
     IncidentKind.WATERMARK_REFUSED: "with a refused watermark",
     IncidentKind.OVERLAP: "loaded by two runs at once",
     IncidentKind.FAILED_STEP: "with a failed step",
@@ -52,6 +54,8 @@ def add_lines(source: Callable[[Incident, Sequence[Symptom]], Iterable[str]]) ->
 
 def describe(kind: str, tables: int, others: int = 0) -> str:
     """Such as "300 tables failed"."""
+    if kind in (IncidentKind.AUDIT_DAMAGED, IncidentKind.AUDIT_UNVERIFIED):
+        return IncidentKind(kind).label
     other = _NOT_A_TABLE.get(IncidentKind(kind), "pipeline")
     parts = [counted(number, noun) for number, noun in ((tables, "table"), (others, other)) if number]
     return f"{' and '.join(parts) or f'A {other}'} {_WHAT[IncidentKind(kind)]}"

@@ -23,6 +23,7 @@ VIEWER = {
     *(f"view_{model}" for model in ("finding", "seenerrors", "possibleduplicate")),
     *(f"view_{model}" for model in ("product", "checkresult", "delivery", "maintenancewindow")),
     "view_status",
+    "view_auditchannel",
 }
 PERMISSIONS = {
     Role.CONSUMER: {"view_status"},

@@ -1,6 +1,5 @@
 """What the stored procedures and jobs said."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -9,7 +8,8 @@ from django.db.models import Q, QuerySet, Value
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 
-from config_log.admin.pages import Filters, day_field, find, id_field, render_page, require
+from config_log.admin.days import Days, within_days
+from config_log.admin.pages import find, id_field, render_page, require
 from config_log.admin.viewer import environment_of
 from config_log.models import Environment, Level, ProcessLog
 from loadmanagement.models import LoadLog
@@ -17,7 +17,6 @@ from monitoring.models import LS_Pipeline
 from yres.console.error_count import unseen_errors
 from yres.console.loads import deep_link, for_list
 from yres.console.processes import procedure_names, processes, worst_first
-from yres.console.window import midnight
 from yres.lib.db.words import ShortName
 from yres.lib.spreadsheets import csv_response
 
@@ -29,18 +28,11 @@ CSV_FIELDS = [
 ]
 
 
-class LogFilters(Filters):
-    since = day_field()
-    until = day_field()
+class LogFilters(Days):
     procedure = forms.CharField(required=False)
     level = forms.TypedChoiceField(required=False, choices=Level.choices, coerce=int, empty_value=None)
     worse = forms.BooleanField(required=False)
     line = id_field()
-
-    def clean(self) -> None:
-        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
-        if since and until and until < since:
-            self.add_error("until", "It is before the first day.")
 
 
 def dwh_logs(request: HttpRequest) -> HttpResponseBase:
@@ -49,7 +41,8 @@ def dwh_logs(request: HttpRequest) -> HttpResponseBase:
     opened = _process_of(request, filters["line"]) if filters["line"] else {}
     environment = environment_of(request)
     lines = _matching(environment, filters)
-    if request.GET.get("format") == "csv":
+    # A file cannot say that a filter was not applied, so the page does.
+    if request.GET.get("format") == "csv" and LogFilters(request.GET).is_valid():
         rows = lines.order_by("-timestamp", "-pk").values_list(*CSV_FIELDS)
         return csv_response("dwh-logs.csv", CSV_FIELDS, rows.iterator())
     return render_page(
@@ -68,10 +61,7 @@ def dwh_logs(request: HttpRequest) -> HttpResponseBase:
 
 def _matching(environment: Environment, filters: dict[str, Any]) -> QuerySet[ProcessLog]:
     lines = ProcessLog.objects.filter(environment=environment)
-    if filters["since"]:
-        lines = lines.filter(timestamp__gte=midnight(filters["since"]))
-    if filters["until"]:
-        lines = lines.filter(timestamp__lt=midnight(filters["until"] + timedelta(days=1)))
+    lines = within_days(lines, "timestamp", filters["since"], filters["until"])
     if filters["procedure"]:
         lines = lines.alias(short=ShortName("sp_name")).filter(short=ShortName(Value(filters["procedure"])))
     if filters["level"] is not None and not filters["worse"]:

@@ -1,4 +1,3 @@
-import re
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -6,10 +5,9 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
 from config_log.integrity.export import export
-from config_log.integrity.guards import missing_triggers
 from config_log.integrity.sealing import seal_logs
-from config_log.integrity.verifying import MAX_LISTED, verify
-from config_log.models import Amendment, Seal
+from config_log.integrity.verifying import MAX_LISTED, read_digest, verify
+from config_log.models import Environment, Seal
 from yres.lib.errors import Unreadable
 from yres.lib.input import values
 
@@ -27,6 +25,7 @@ class Command(BaseCommand):
         )
         period.add_argument("--from", dest="start", required=True, help="A date or a time.")
         period.add_argument("--to", dest="end", required=True, help="A date, which is included, or a time.")
+        period.add_argument("--environment", help="Only this environment's rows, and no seals.")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         match action:
@@ -36,17 +35,16 @@ class Command(BaseCommand):
                 seal_logs()
                 self.stdout.write(str(Seal.objects.latest("number")))
             case "export":
-                self.export(options["start"], options["end"])
+                self.export(options["start"], options["end"], options["environment"])
 
     def verify(self, digest: str | None) -> None:
-        result = verify(None if digest is None else _read_digest(digest))
-        for trigger in missing_triggers():
+        result = verify() if digest is None else verify(_read_digest(digest))
+        for trigger in result.missing_triggers:
             self.stderr.write(f"Warning: the trigger {trigger} is off. `yres migrate` puts it back.")
-        edits = Amendment.objects.order_by("pk")
-        if count := edits.count():
-            self.list("Edits made while AllowSettingsUpdates was on", edits[:MAX_LISTED], count)
+        if result.edited:
+            self.list("Edits made while AllowSettingsUpdates was on", result.edits, result.edited)
         if result.corrected:
-            self.list("Corrections of loads that had ended", result.corrections, result.corrected)
+            self.list("Corrections of loads that had ended", result.corrections, result.corrected.total())
         if result.damaged:
             self.list("Damage", result.damage, result.damaged)
             raise CommandError(f"The audit logs are damaged. {result.damage[0]}")
@@ -59,26 +57,27 @@ class Command(BaseCommand):
 
     def list(self, title: str, items: Any, count: int) -> None:
         self.stdout.write(f"{title} ({count:,}):")
-        for item in items:
+        for item in items[:MAX_LISTED]:
             self.stdout.write(f"  {item}")
         if count > MAX_LISTED:
             self.stdout.write(f"  and {count - MAX_LISTED:,} more")
 
-    def export(self, first: str, last: str) -> None:
+    def export(self, first: str, last: str, name: str | None) -> None:
         start, end = _read_time("--from", first), _read_time("--to", last, end_of_day=True)
         if start >= end:
             raise CommandError("--from must be before --to.")
-        seal_logs()
-        for line in export(start, end):
-            self.stdout.write(line)
+        environment = None if name is None else Environment.objects.filter(name__iexact=name.strip()).first()
+        if name is not None and not environment:
+            raise CommandError(f"There is no environment named {name!r}.")
+        for lines in export(start, end, environment and environment.pk):
+            self.stdout.write(lines)
 
 
 def _read_digest(text: str) -> tuple[int, str]:
-    if not (parts := re.fullmatch(r"(\d{1,18}):([0-9a-f]{64})", text.strip().lower())):
-        raise CommandError(
-            "--digest takes what `yres audit digest` printed: a number, a colon and 64 digits."
-        )
-    return int(parts[1]), parts[2]
+    try:
+        return read_digest(text)
+    except Unreadable as cause:
+        raise CommandError(f"--digest {cause}.") from None
 
 
 def _read_time(option: str, text: str, end_of_day: bool = False) -> datetime:
