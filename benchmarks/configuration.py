@@ -57,7 +57,9 @@ def run(bench: Bench) -> None:
         file.write_text(file_of(count, version))
         with _longest_waits(stack) as waits:
             seconds = _seconds(stack, "apply", file)
-        bench.figure(f"`yres config apply` of {count:,} tables, {label}", seconds, "s", at_most=TARGET_SECONDS)
+        bench.figure(
+            f"`yres config apply` of {count:,} tables, {label}", seconds, "s", at_most=TARGET_SECONDS
+        )
         for lock, wait in waits.items():
             bench.figure(f"  it held {lock} for", wait, "s", at_most=TARGET_HELD_SECONDS)
     bench.figure("`yres config export`", _seconds(stack, "export"), "s")

@@ -178,32 +178,32 @@ def _changes(
 ) -> list[list[str]]:
     changes = []
     for field in _compared_fields(model):
-        if (
-            old
-            and new
-            and not field.many_to_many
-            and getattr(old, field.attname) == getattr(new, field.attname)
-        ):
+        if field.many_to_many:
+            was, now = _related_texts(old, new, field)
+        elif old and new and getattr(old, field.attname) == getattr(new, field.attname):
             continue
-        texts = _texts(old, new, field)
-        if texts[0] != texts[1]:
-            hide = field.name in _secret_fields[model]
-            changes.append([str(field.verbose_name), *[MASK if t and hide else mask(t) for t in texts]])
+        else:
+            was, now = _text(old and getattr(old, field.name)), _text(new and getattr(new, field.name))
+        if was != now:
+            if field.name in _secret_fields[model]:
+                was, now = was and MASK, now and MASK
+            else:
+                was, now = mask(was), mask(now)
+            changes.append([str(field.verbose_name), was, now])
     return changes
 
 
-def _texts(old: models.Model | None, new: models.Model | None, field: Any) -> list[str]:
-    values = [getattr(row, field.name) if row else None for row in (old, new)]
-    if field.many_to_many:
-        sides = [{str(item) for item in value.all()} if value else set() for value in values]
-        same = sides[0] & sides[1]
-        hidden = same if len(same) > _MAX_LISTED else set()
-        values = [sorted(side - hidden) + [f"{len(hidden)} unchanged"] * bool(hidden) for side in sides]
-    return [_text(value) for value in values]
+def _related_texts(old: models.Model | None, new: models.Model | None, field: Any) -> list[str]:
+    sides = [{str(item) for item in getattr(row, field.name).all()} if row else set() for row in (old, new)]
+    same = sides[0] & sides[1]
+    hidden = same if len(same) > _MAX_LISTED else set()
+    return [_text(sorted(side - hidden) + [f"{len(hidden)} unchanged"] * bool(hidden)) for side in sides]
 
 
 def _text(value: Any) -> str:
     match value:
+        case str():
+            return str(value)
         case None:
             return ""
         case bool():

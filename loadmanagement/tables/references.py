@@ -18,6 +18,8 @@ from yres.lib.errors import InvalidInput
 from yres.lib.input.names import fold, name_key
 from yres.lib.input.table_names import full_name, split_name
 
+# Finding the nearest of thousands of names is slow, and a file can have many mistakes.
+_MOST_HINTS = 3
 _COLUMNS = ("source", "schema", "table", "aliases", "target", "warehouse_table")
 
 
@@ -42,6 +44,7 @@ class References:
         self._by_name: dict[str, int] = {}
         self._by_place: dict[str, set[int]] = defaultdict(set)
         self._found: dict[Reference, int | None] = {}
+        self._hints = 0
         by_alias: dict[str, int] = {}
         for pk, source, schema, table, aliases, *places in rows:
             self.names[pk], text = _spellings(source, schema, table)
@@ -111,6 +114,9 @@ class References:
         return tables
 
     def _hint(self, name: str) -> str:
+        self._hints += 1
+        if self._hints > _MOST_HINTS:
+            return ""
         candidates = {fold(self.names[pk]): self.names[pk] for pk in self.likely(name) or self.names}
         nearest = get_close_matches(_comparable(name), candidates, n=1, cutoff=0)
         return f" The nearest is {candidates[nearest[0]]!r}." if nearest else ""

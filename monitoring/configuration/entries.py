@@ -9,9 +9,9 @@ from django.contrib.postgres.fields import ArrayField
 
 from config_log.changes import Changes, Place
 from loadmanagement.tables.configuration import reader_of
-from monitoring.configuration.documents import Items, Members, Null, line, read_document
+from monitoring.configuration.documents import MAX_VALUES, Items, Members, Null, line, read_document
 from monitoring.configuration.sections import FREE_PREFIX, RETENTION_SWITCH, SECTIONS, Section
-from yres.lib.errors import InvalidInput, Unreadable
+from yres.lib.errors import InvalidInput, TooLarge, Unreadable
 from yres.lib.input.parameters import plain
 
 
@@ -86,7 +86,7 @@ class Values:
     """Reads values. Most come many times in a file, and are read once."""
 
     def __init__(self, changes: Changes) -> None:
-        self._changes = changes
+        self._changes, self._items = changes, 0
         self._readers: Callable[[Any], Callable[[Any], Any]] = cache(reader_of)
         self._read_text = cache(self._read)
 
@@ -105,6 +105,10 @@ class Values:
             except Unreadable as cause:
                 self._changes.refuse(entry.place.of(name), f"{name} {cause}.")
                 is_good = False
+        # An alias can repeat a text that holds a thousand names, which the document counts as one value.
+        self._items += sum(len(value) for value in read.values() if isinstance(value, list))
+        if self._items > MAX_VALUES:
+            raise TooLarge(entry.place.say(f"A file's lists hold at most {MAX_VALUES:,} names."))
         return read if is_good else None
 
     def one(self, field: Any, given: Any) -> Any:

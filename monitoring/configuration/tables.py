@@ -26,18 +26,18 @@ def compare_tables(changes: TableChanges, entries: list[Entry], prune: bool) -> 
     values = Values(changes)
     named = [(entry, TableName(**parts)) for entry in entries if (parts := values.of(entry, _NAME_FIELDS))]
     tables = Tables(changes.environment, [name for _, name in named])
-    others, seen = _Others(tables), dict[UUID, Place]()
+    seen, wanted = dict[UUID, Place](), []
+    # All values are read first, so that a file past a limit is refused before the slow part.
     for entry, name in named:
-        key = tables.key(name)
-        if key in seen:
+        if (key := tables.key(name)) in seen:
             changes.refuse(entry.place, f"{name} is listed in {seen[key]} already.")
-            continue
-        seen[key] = entry.place
-        table = tables.by_key.get(key)
-        if (given := values.of(entry, TABLES.fields, table)) is None:
-            continue
+        elif (given := values.of(entry, TABLES.fields, tables.by_key.get(key))) is not None:
+            wanted.append((entry, name, key, given))
+        seen.setdefault(key, entry.place)
+    others = _Others(tables)
+    for entry, name, key, given in wanted:
         name = name._replace(target=given.get("target", ""))
-        if table := table or others.with_target_of(name):
+        if table := tables.by_key.get(key) or others.with_target_of(name):
             # The first spelling of a name is the one that stays.
             given = {setting: value for setting, value in given.items() if setting not in NAME}
         else:

@@ -1,6 +1,9 @@
 """Linking tables to warehouses, by the form, the API and an import."""
 
+import re
+
 import pytest
+from django.contrib import admin
 
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.configuration import SETTINGS
@@ -89,3 +92,8 @@ def test_an_import_from_another_environment_keeps_links_and_warns_of_what_it_emp
         "The link to it is left out, for 1 table.",
     ]
     assert [setting["name"] for setting in report["changes"][0]["settings"]] == ["deadline"]
+
+
+def test_no_help_text_has_what_a_browser_would_take_for_a_tag():
+    fields = [field for model in admin.site._registry for field in model._meta.fields]
+    assert [field for field in fields if re.search(r"<[A-Z]", str(field.help_text))] == []

@@ -1,5 +1,7 @@
 """Files as people write them, and their mistakes."""
 
+import re
+
 import jsonschema
 import pytest
 import yaml
@@ -7,6 +9,8 @@ import yaml
 from config_log.models import EventLog
 from loadmanagement.models import UsedTable
 from monitoring.configuration.documents import MAX_FILE_BYTES, MAX_ITEMS
+from monitoring.configuration.sections import SECTIONS
+from tests.support.server import ROOT
 
 EXPORTED = """\
 sources:
@@ -167,12 +171,14 @@ def test_a_file_that_lost_its_content_prunes_nothing(production):
 def test_a_file_past_a_limit_is_refused(production):
     laughs = "".join(f"x-{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
     merges = "".join(f"x-{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(30))
+    repeated = "".join(f"- {{table: t{n}, aliases: *a}}\n" for n in range(600))
     for file, message in {
         f"x-0: &a0 a\n{laughs}": "Line 7: A file holds at most",
         f"x-0: &a0 {{a: b}}\n{merges}": "Line 7: A file holds at most",
         f"x-0: &a {'a' * 1024**2}\ntables: [{'*a, ' * 100}]": "Line 2: A file holds at most",
         f"tables: {'[' * 100}": "Line 1: This is nested more than",
         "tables:\n" + "- a\n" * (MAX_ITEMS + 1): f"Line {MAX_ITEMS + 2}: A list holds at most",
+        f"x-0: &a {'a,' * 999}\ntables:\n{repeated}": "Line 503: A file's lists hold at most",
         "#" * (MAX_FILE_BYTES + 1): "larger than 10 MB",
     }.items():
         response = production.send(file)
@@ -192,3 +198,11 @@ def test_the_schema_takes_an_export_and_finds_mistakes(production):
     assert is_valid({"x-shared": {}, "tables": [{"table": 1.1, "owner": None}]})
     for table in ({"tabel": "a"}, {}, {"table": "a", "timeout_seconds": 0}, {"table": "a", "history": "x"}):
         assert not is_valid({"tables": [table]})
+
+
+def test_the_example_in_the_manual_applies(production):
+    example = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.DOTALL)[0]
+    assert {change["kind"] for change in production.apply(example)["changes"]} == {
+        "environment",
+        *(section.noun for section in SECTIONS.values()),
+    }
