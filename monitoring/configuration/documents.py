@@ -23,6 +23,7 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_STANDARD_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _ADVICE = "Indent with spaces, and quote a value that starts with one of [ { * & ! % @ ` or holds `: `."
+_NO_BREAK_SPACE = "This line or the one above holds a no-break space. Type a plain space in its place."
 
 
 class Null(str):
@@ -58,7 +59,9 @@ def read_document(data: bytes) -> Any:
         # A missing colon or closing quote is noticed only further down.
         if isinstance(error, yaml.scanner.ScannerError) and "expected" in str(error.problem):
             end, context = start or end, ""
-        cause = f"This is not valid YAML: {error.problem}{context}. {_ADVICE}"
+        nearby = b"".join(data.splitlines()[max(end - 2, 0) : end])
+        advice = _NO_BREAK_SPACE if "\N{NO-BREAK SPACE}".encode() in nearby else _ADVICE
+        cause = f"This is not valid YAML: {error.problem}{context}. {advice}"
         raise InvalidInput(line(end).say(cause)) from None
 
 

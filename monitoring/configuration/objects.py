@@ -213,6 +213,11 @@ class WindowChanges(ObjectChanges):
         return windows
 
     def read(self, entry: Entry) -> dict[str, Any] | None:
+        for scope in ("source", "table"):
+            if entry.given.get(scope) == "":
+                self.refuse(
+                    entry.place, "It has no value. Leave it out to cover the whole environment.", scope
+                )
         given = super().read(entry)
         if given is None or isinstance(name := entry.given.get("table", Null()), Null):
             return given

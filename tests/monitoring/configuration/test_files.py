@@ -137,6 +137,7 @@ MISTAKES = {
     f"{WINDOW}  ends_at: 2099-01-01": "Line 8: ends_at: It must be after the start.",
     f"{WINDOW}  ends_at: 03/04/2099": "Line 8: ends_at is ambiguous",
     f"{WINDOW}  ends_at: 2099-01-03\n  table: a\n  source: erp": "Line 10: source: Give a source or a table",
+    f"{WINDOW}  ends_at: 2099-01-03\n  source:": "Line 9: source: It has no value.",
     "retention:\n- log_table: EventLog": "Line 6: log_table: It is none of LS_Trans",
     "retention:\n- log_table: LoadLog\n  retention_days: 1": "Line 7: retention_days: Ensure",
     "retention_enabled: soon": "Line 5: retention_enabled is neither true nor false.",
@@ -150,6 +151,7 @@ def test_a_mistake_names_its_line_and_changes_nothing(production):
 
         assert response.status_code == 400, mistake[:100]
         assert response.json()["detail"].startswith(message), response.json()["detail"]
+    assert "no-break space" in production.send(f"{GOOD}  owner:\xa0x\n- table: b").json()["detail"]
     assert production.export() == "tables: []\n"
     assert EventLog.objects.count() == events
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import math
 import sys
@@ -40,6 +41,11 @@ class Command(BaseCommand):
             )
         for action in (exporting, diff, apply):
             action.add_argument("--environment", default=Environment.DEFAULT, help="Default: %(default)s.")
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        # What a large file makes lasts until the process ends, and looking for garbage in it takes seconds.
+        gc.disable()
+        super().run_from_argv(argv)
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "schema":
