@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from django.db.models import Case, F, Func, IntegerField, TextField, Value, When
 from django.db.models.functions import Concat, Left, StrIndex, Substr
-from django.db.models.lookups import GreaterThan, LessThanOrEqual
+from django.db.models.lookups import Contains, GreaterThan, LessThanOrEqual
 
 # What comes after this much of an error is a stack trace or a dump, which varies without telling more.
 _READ_CHARACTERS = 1500
@@ -15,6 +15,8 @@ _CAUSE_WORDS = 50
 _HEADLINE_CHARACTERS = 300
 
 _TRACEBACK = "Traceback (most recent call last):"
+# `yres-run` puts the script's error before this line. What follows differs from run to run.
+_OTHER_OUTPUT = "\n\nThe rest of its output:\n"
 _VARIABLE = re.compile(
     r"""
       (?<!\w) '[^'\s]{0,200}(?:\ [^'\s]{1,40}){0,2}' (?!\w)   # Longer quotations hold a whole message.
@@ -77,6 +79,7 @@ def telling_part(column: str) -> Case:
     size = Func(column, function="octet_length", output_field=IntegerField())
     return Case(
         When(LessThanOrEqual(size, enough), then=F(column)),
+        When(Contains(Left(column, _READ_CHARACTERS), _OTHER_OUTPUT), then=Left(column, _READ_CHARACTERS)),
         When(
             GreaterThan(StrIndex(column, Value(_TRACEBACK)), 0),
             then=Concat(Value(_TRACEBACK), Substr(frames, past_frames, enough), output_field=text),
@@ -106,6 +109,8 @@ def headline(error: str | None) -> str:
 def _essence(error: str | None) -> str:
     """A Python traceback says what happened after its last frame; anything else does so at its start."""
     text = error or ""
+    if _OTHER_OUTPUT in text[:_READ_CHARACTERS]:
+        text = text.partition(_OTHER_OUTPUT)[0]
     if _TRACEBACK in text:
         lines = text.rpartition(_TRACEBACK)[2].splitlines()
         first = next((n for n, line in enumerate(lines) if line[:1].strip()), 0)

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.server import is_running, wait_until
+from yres.lib.causes import headline
 from yres_client import TableBusy
 from yres_client.command import LEAD_BYTES, TAIL_BYTES, Tail, script_name
 
@@ -110,7 +111,27 @@ def test_a_failure_names_the_script_and_has_its_error_once(python, stored, tmp_p
 
     [row] = stored.loads()
     assert row["pipeline_name"] == "load_orders.sh"
-    assert row["error"] == "load_orders.sh exited with code 3: no such table\n\nreading"
+    assert (
+        row["error"] == "load_orders.sh exited with code 3: no such table\n\nThe rest of its output:\nreading"
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("raise KeyError('id')", "KeyError: 'id'"),
+        ("raise OSError('no relation\\nLINE 1: SELECT\\n        ^')", "OSError: no relation"),
+        ("sys.exit('Disk full\\n\\tat Writer.write(Writer.java:7)\\n')", "Disk full"),
+    ],
+)
+def test_a_notice_has_the_error_whatever_else_the_script_has_printed(python, stored, tmp_path, ending, said):
+    handled = "try: 1 / 0\nexcept ArithmeticError: traceback.print_exc()"
+    (tmp_path / "load.py").write_text(f"import sys, traceback\nprint('reading')\n{handled}\n{ending}")
+    python("-m", "yres_client", "--table", stored.table, "--", sys.executable, tmp_path / "load.py")
+
+    [row] = stored.loads()
+    assert headline(row["error"]) == f"load.py exited with code 1: {said}"
+    assert "ZeroDivisionError" in row["error"]
 
 
 @pytest.mark.parametrize(

@@ -59,8 +59,11 @@ def test_the_headline_of_a_traceback_is_its_exception():
         + '  File "job.py", line 1\n' * 900
         + "KeyError: no id\n"
         + "x " * 9000,
+        "load.sh exited with code 1: Disk full.\n\nThe rest of its output:\n"
+        + "x " * 20_000
+        + TRACEBACK.format("a.py", "KeyError: handled"),
     ],
-    ids=["plain", "traceback"],
+    ids=["plain", "traceback", "yres-run"],
 )
 def test_the_part_of_a_long_error_that_is_read_has_the_cause_of_the_whole(api, error):
     api.load("run", status="Failed", Log=error)

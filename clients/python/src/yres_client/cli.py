@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .client import Client
-from .command import Command, fill_closed_streams, handle_signals, script_name
+from .command import Command, error_line, fill_closed_streams, handle_signals, script_name
 from .connection import LONGEST_TIMEOUT
 from .errors import KeyRefused, TableBusy, Unavailable, YresError
 from .loads import COUNTS, Load
@@ -112,11 +112,13 @@ class CommandLoad(Load):
         else:
             status, verdict = "Failed" if code else "Succeeded", f"{self.name} exited with code {code}"
         output = str(self.command.output)
-        if status == "Failed" and (cause := self.command.last_error_line):
+        if status == "Failed" and (cause := error_line(str(self.command.errors))):
             # Lists and alerts show only the start of an error, so the cause moves there.
             verdict += f": {cause}"
             before, _, after = output.rpartition(cause)
             output = before + after.removeprefix("\n")
+            # Yres reads no cause from what follows this line.
+            output = output and f"The rest of its output:\n{output}"
         return {
             "Status": status,
             "Log": f"{verdict}\n\n{output}".rstrip(),

@@ -29,6 +29,17 @@ _INTERPRETER = re.compile(
     r"((ba|da|k|z)?sh|pwsh|powershell|python[\d.]*|py|uv|env|timeout|nice|perl|ruby|node|php|java|dotnet|rscript)(\.exe)?",
     re.IGNORECASE,
 )
+# A line that adds to the error before it: a stack frame, or the parts that psql and its like print.
+_ADDS_TO_ERROR = re.compile(
+    r"\s|$|(LINE \d+|DETAIL|HINT|CONTEXT|QUERY|STATEMENT):|\[(SQL|parameters): |\(Background on"
+)
+
+
+def error_line(stderr: str) -> str:
+    """The last line that says something of its own."""
+    lines = stderr.splitlines()
+    found = next((line for line in reversed(lines) if not _ADDS_TO_ERROR.match(line)), "".join(lines[-1:]))
+    return found.strip()[-ERROR_LINE_LENGTH:]
 
 
 def script_name(arguments: Sequence[str]) -> str:
@@ -91,13 +102,9 @@ class Command:
         self._process: subprocess.Popen[bytes] | None = None
         self._in_terminal = _is_in_terminal()
         self.output = Tail()
-        self._errors = Tail()
+        self.errors = Tail()
         # Why not all of its stdout, which may be the load's data, was passed on.
         self.write_error: OSError | None = None
-
-    @property
-    def last_error_line(self) -> str:
-        return str(self._errors).rpartition("\n")[2].strip()[-ERROR_LINE_LENGTH:]
 
     def run(self, environment: Mapping[str, str]) -> int:
         """Returns the exit code, or minus the signal that ended the command."""
@@ -110,7 +117,7 @@ class Command:
         assert process.stderr
         relays = [
             _Relay(process.stdout, 1, self.output),
-            _Relay(process.stderr, 2, self.output, self._errors),
+            _Relay(process.stderr, 2, self.output, self.errors),
         ]
         # The waits are short, since a signal that goes to another thread does not interrupt one.
         while process.returncode is None:
