@@ -43,13 +43,12 @@ def rerun_under_way(workflow: Workflow) -> Rerun | None:
 
 
 def why_nothing_to_run(workflow: Workflow) -> str:
-    words = "Nothing that failed in this workflow is left to mend."
     if workflow.failure_kind:
-        words += (
-            " The workflow failed by itself, but RetryOf would plan no table:"
-            " to repeat it, start it as usual from its orchestrator."
+        return (
+            "This workflow failed by itself, and has no table or run left to mend, "
+            "so RetryOf would plan nothing. To repeat it, start it as usual from its orchestrator."
         )
-    return words
+    return "Nothing that failed in this workflow is left to mend."
 
 
 @transaction.atomic

@@ -5,6 +5,8 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from django.core.exceptions import ImproperlyConfigured
+
 from .source import env
 
 _LAUNCHER = re.compile(r"YRES_LAUNCHER_(\w+)")
@@ -41,8 +43,18 @@ def _launcher(variable: str) -> dict[str, Any]:
     }
 
 
-LAUNCHERS = {
-    match[1].lower(): _launcher(variable)
-    for variable in os.environ
-    if (match := _LAUNCHER.fullmatch(variable)) and not variable.endswith(_OPTIONS) and env.str(variable)
-}
+def _launchers() -> dict[str, dict[str, Any]]:
+    found = {}
+    for variable in os.environ:
+        if not (match := _LAUNCHER.fullmatch(variable)) or not env.str(variable):
+            continue
+        option = next((option for option in _OPTIONS if variable.endswith(option)), None)
+        if option is None:
+            found[match[1].lower()] = _launcher(variable)
+        # A mistyped `_PIPELINE` or `_ENVIRONMENT` would let the launcher start for the wrong workflows.
+        elif (launcher := variable.removesuffix(option)) not in os.environ:
+            raise ImproperlyConfigured(f"{variable} is an option of {launcher}, which is not set.")
+    return found
+
+
+LAUNCHERS = _launchers()

@@ -5,8 +5,10 @@ from contextlib import suppress
 from monitoring.reruns.launchers import Launched, Launcher
 from monitoring.reruns.launchers.calls import call, check_status
 from monitoring.reruns.models import Rerun
-from yres.lib.errors import Unreadable
-from yres.lib.input import values
+from yres.lib.errors import InvalidInput
+from yres.lib.input.parameters import Parameter, Parameters
+
+_ANSWER = Parameters(Parameter("WorkflowID", "workflow_id"))
 
 
 def launch(launcher: Launcher, rerun: Rerun) -> Launched:
@@ -25,7 +27,6 @@ def launch(launcher: Launcher, rerun: Rerun) -> Launched:
     )
     # The body of a refusal is not shown: many servers repeat the URL in it.
     check_status(status)
-    with suppress(Unreadable):
-        if given := answer.get("WorkflowID"):
-            return Launched(workflow_id=values.name(given))
+    with suppress(InvalidInput):
+        return Launched(**_ANSWER.read(answer).values)
     return Launched()

@@ -85,8 +85,10 @@ def incident_reruns(context: Context, incident: Incident) -> dict[str, Any]:
     )
     if incident.resolved_at:
         found = found.filter(requested_at__lte=incident.resolved_at)
+    to_run = [(workflow, unmended) for workflow, unmended in left if any(unmended)]
     return {
-        "workflows": [(workflow, unmended) for workflow, unmended in left if any(unmended)],
+        "workflows": to_run,
+        "has_lone_pipelines": not to_run and present.filter(run_key__isnull=False).exists(),
         "more_workflows": max(len(ids) - _SHOWN, 0),
         "has_lone_loads": loads.filter(workflow=None).exists(),
         "reruns": found[:_SHOWN],

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.launchers import launcher_server, work
-from yres.settings.launchers import _launcher
+from yres.settings.launchers import _launchers
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def set_launcher(settings, monkeypatch):
         monkeypatch.setenv(variable, url)
         for option, value in options.items():
             monkeypatch.setenv(f"{variable}_{option.upper()}", value)
-        settings.LAUNCHERS[name] = _launcher(variable)
+        settings.LAUNCHERS = _launchers()
 
     return set
 

@@ -51,7 +51,7 @@ def test_a_rerun_is_launched_once_takes_no_lock_and_lasts_until_its_workflow_end
     [listed] = api.get("reruns").json()["results"]
     assert (listed["new_workflow_id"], listed["under_way"]) == ("again", False)
 
-    hook.answer = lambda call: (200, {"WorkflowID": "third"})
+    hook.answer = lambda call: (200, {"workflow_id": "third", "queued": True})
     second = launch()
     assert second["tables"] == ["erp.dbo.stock"]
     api.load("d", "stock", WorkflowID="third")
@@ -83,6 +83,12 @@ def test_a_request_that_cannot_be_launched_is_refused(api, night, set_launcher):
 def test_a_launcher_that_cannot_be_read_stops_the_start_and_is_not_shown(set_launcher, url):
     with pytest.raises(ImproperlyConfigured, match=r"^YRES_LAUNCHER_NIGHT must be an http"):
         set_launcher(url)
+
+
+def test_an_option_with_a_mistyped_name_stops_the_start(set_launcher, monkeypatch):
+    monkeypatch.setenv("YRES_LAUNCHER_NIGTH_PIPELINE", "Nightly")
+    with pytest.raises(ImproperlyConfigured, match="option of YRES_LAUNCHER_NIGTH, which is not set"):
+        set_launcher("http://127.0.0.1/")
 
 
 @pytest.mark.parametrize(
@@ -153,6 +159,16 @@ def test_a_new_run_that_succeeds_without_the_tables_is_not_shown_as_a_success(ap
     for table in ("lines", "stock"):
         api.load(f"{table} by hand", table)
     assert "SUCCEEDED" in viewer.open(page).text()
+
+
+@pytest.mark.parametrize("report", [{"Step": "End Workflow", "Process": "Workflow"}, {"Step": "Send"}])
+def test_the_incident_of_a_pipeline_with_no_table_says_how_to_run_it_again(api, hook, report):
+    api.post("load-status", {"PipelineID": "early", "Status": "Failed", "PipelineName": "Nightly"} | report)
+    update_incidents(timezone.now())
+
+    page = Staff("olga", "Operator").open(f"alerts/incident/{Incident.objects.get().pk}/change/")
+
+    assert "Start it as usual" in page.section("reruns")
 
 
 def test_an_operator_has_the_button_in_three_places_and_a_viewer_the_steps(api, night, hook):
