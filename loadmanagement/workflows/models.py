@@ -1,9 +1,10 @@
-from django.contrib.postgres.indexes import HashIndex
+from django.contrib.postgres.indexes import GinIndex, HashIndex
 from django.db import models
 from django.db.models import Case, Q, Value, When
 
 from config_log.environments.models import InEnvironment
 from loadmanagement.loads.statuses import FailureKind, Status
+from yres.lib.db.words import Words
 
 
 class Workflow(InEnvironment):
@@ -42,6 +43,13 @@ class Workflow(InEnvironment):
             models.Index(fields=["id"], condition=Q(finished_at=None), name="workflow_open"),
             # The SQL views' `WorkflowID`.
             HashIndex(fields=["external_id"], name="workflow_by_external_id"),
+            # Search in error text. A workflow that has not failed writes nothing to it.
+            GinIndex(
+                Words("error"),
+                condition=Q(failure_kind__isnull=False),
+                fastupdate=False,
+                name="workflow_error_words",
+            ),
         ]
 
     def __str__(self) -> str:

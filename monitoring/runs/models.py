@@ -1,4 +1,4 @@
-from django.contrib.postgres.indexes import HashIndex
+from django.contrib.postgres.indexes import GinIndex, HashIndex
 from django.db import models
 from django.db.models import F, Q
 from django.db.models.functions import Upper
@@ -7,7 +7,7 @@ from django.db.models.lookups import In
 from config_log.environments.models import InEnvironment
 from loadmanagement.loads.statuses import FailureKind, Status
 from loadmanagement.models import LoadLog, Workflow
-from yres.lib.db.words import ShortName
+from yres.lib.db.words import ShortName, Words
 from yres.lib.status_words import ALL_FAILURES
 
 
@@ -71,6 +71,13 @@ class LS_Pipeline(InEnvironment):
                 fields=["own_status", "workflow"],
                 condition=Q(own_status__isnull=False),
                 name="run_with_own_status",
+            ),
+            # Search in error text. A run that has not failed writes nothing to it.
+            GinIndex(
+                Words("error"),
+                condition=Q(own_status=Status.FAILED),
+                fastupdate=False,
+                name="run_error_words",
             ),
         ]
 

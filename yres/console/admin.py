@@ -27,8 +27,10 @@ from yres.console.matching import (
     as_id,
     lines_matching,
     loads_matching,
-    runs_by_name_or_error,
-    workflows_matching,
+    runs_by_error,
+    runs_by_name,
+    workflows_by_error,
+    workflows_by_name,
 )
 from yres.console.models import SeenErrors
 from yres.console.pages import dwh_logs
@@ -134,8 +136,10 @@ class WorkflowAdmin(PagedLogAdmin):
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Found:
         if not (text := search_term.strip()):
             return queryset, False
-        found = workflows_matching(environment_of(request), text) | Q(external_id__icontains=text)
-        return queryset.filter(found), False
+        by_id = Q(key=name_key(environment_of(request).pk, text)) | Q(external_id__icontains=text)
+        # In a query of its own it uses the index, which it cannot beside conditions that have none.
+        by_error = Q(pk__in=Workflow.objects.filter(workflows_by_error(text)).values("pk"))
+        return queryset.filter(by_id | workflows_by_name(text) | by_error), False
 
     @admin.display(description="workflow")
     def title(self, workflow: Workflow) -> str:
@@ -164,7 +168,7 @@ class RunAdmin(PagedLogAdmin):
         if LS_Pipeline.objects.filter(by_id).exists():
             return queryset.filter(by_id), False
         lately = Q(pipeline_name__icontains=text, datetime__gte=_ago(days=3))
-        return queryset.filter(lately | runs_by_name_or_error(text)), False
+        return queryset.filter(lately | runs_by_name(text) | runs_by_error(text)), False
 
 
 @admin.register(LS_Trans)

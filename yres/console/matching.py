@@ -3,8 +3,7 @@
 import re
 
 from django.db.models import Q, QuerySet, Value
-from django.db.models.functions import Left
-from django.db.models.lookups import Exact, IContains
+from django.db.models.lookups import Exact
 
 from config_log.models import Environment, Level
 from config_log.process_log.models import MESSAGE_WORDS
@@ -14,7 +13,7 @@ from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog, Workflow
 from loadmanagement.tables.search import named
 from monitoring.warehouse.old_logs.ids import renumbered
-from yres.lib.db.words import ShortName, Words, words_of
+from yres.lib.db.words import ShortName, Words
 from yres.lib.input.names import name_key
 
 # As pages and spreadsheets show a number: 1,054 or 1.054 or 1 054.
@@ -41,20 +40,21 @@ def loads_by_error(text: str) -> Q:
     return Q(status=Status.FAILED) & _with_words(ERROR_WORDS, text)
 
 
-def workflows_matching(environment: Environment, text: str) -> Q:
-    """By their id, their name, their trigger or their own error."""
-    by_name = Q(name__icontains=text) | Q(trigger_name__icontains=text)
-    return Q(key=name_key(environment.pk, text)) | by_name | Q(failure_kind__isnull=False) & _in_error(text)
+def workflows_by_name(text: str) -> Q:
+    """No index serves this one. Workflows are few, and their names short."""
+    return Q(name__icontains=text) | Q(trigger_name__icontains=text)
 
 
-def runs_by_name_or_error(text: str) -> Q:
-    by_name = Q(Exact(ShortName("pipeline_name"), ShortName(Value(text))))
-    return by_name | Q(own_status=Status.FAILED) & _in_error(text)
+def workflows_by_error(text: str) -> Q:
+    return Q(failure_kind__isnull=False) & _with_words(ERROR_WORDS, text)
 
 
-def _in_error(text: str) -> Q:
-    start = Left("error", 50_000)
-    return Q(*(IContains(start, word) for word in words_of(text))) or Q(pk=None)
+def runs_by_name(text: str) -> Q:
+    return Q(Exact(ShortName("pipeline_name"), ShortName(Value(text))))
+
+
+def runs_by_error(text: str) -> Q:
+    return Q(own_status=Status.FAILED) & _with_words(ERROR_WORDS, text)
 
 
 def _with_words(words: Words, text: str) -> Q:

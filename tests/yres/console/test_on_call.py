@@ -5,6 +5,7 @@ import tracemalloc
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from config_log.models import Environment
@@ -12,8 +13,10 @@ from loadmanagement.loads.overrides import release_load
 from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, UsedTable, Workflow
 from monitoring.alerts.incidents.sweep import update_incidents
 from monitoring.alerts.models import SourceExpectation
+from monitoring.models import LS_Pipeline
 from tests.support.callers import at, named
 from tests.support.staff import MONITORING, ago, load_page
+from yres.console.matching import runs_by_error, workflows_by_error
 
 
 def link(page, part):
@@ -120,6 +123,16 @@ def test_search_finds_workflows_and_runs_by_name_and_error_and_numbers_as_they_a
         assert expected in viewer.open("search/", q=text).text(), text
         assert expected in viewer.open(in_list, q=text).text(), text
     assert "unknown column" in viewer.open("search/", q="1,054").text()
+
+
+@pytest.mark.parametrize(
+    ("model", "condition", "index"),
+    [(Workflow, workflows_by_error, "workflow_error_words"), (LS_Pipeline, runs_by_error, "run_error_words")],
+)
+def test_an_index_serves_the_search_of_errors(db, model, condition, index):
+    with connection.cursor() as cursor:
+        cursor.execute("SET LOCAL enable_seqscan = off; DROP INDEX run_with_own_status")
+    assert index in model.objects.filter(condition("relay ref")).explain()
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,10 @@ from yres.console.matching import (
     lines_matching,
     loads_by_error,
     loads_by_id,
-    runs_by_name_or_error,
-    workflows_matching,
+    runs_by_error,
+    runs_by_name,
+    workflows_by_error,
+    workflows_by_name,
 )
 from yres.console.processes import with_text
 from yres.lib.input.names import MAX_NAME_LENGTH, name_key
@@ -86,17 +88,19 @@ def _queries(environment: Environment, text: str) -> dict[str, Any]:
     )
     lines = ProcessLog.objects.filter(lines_matching(environment, text), environment=environment)
     packages = PackageExecution.objects.filter(environment=environment, pk=as_id(text) or 0)
-    workflows = Workflow.objects.filter(workflows_matching(environment, text), environment=environment)
+    workflows = Workflow.objects.filter(environment=environment)
     by_key = Q(key__in=[key, *packages.values_list("run_key", flat=True)])
     # A workflow speaks for its own run.
-    runs = LS_Pipeline.objects.filter(by_key | runs_by_name_or_error(text), environment=environment).exclude(
+    runs = LS_Pipeline.objects.filter(environment=environment).exclude(
         Exists(Workflow.objects.filter(key=OuterRef("key")))
     )
     return {
         "loads": loads.filter(loads_by_id(environment, text)),
         "rollbacks": DeletedLoad.objects.filter(environment=environment, pk=as_id(text) or 0),
-        "workflows": _with_excerpt(workflows).order_by(_newest_match("started_at"), "-pk"),
-        "runs": _with_excerpt(runs).order_by(_newest_match("datetime"), "-pk"),
+        "workflows": _latest(
+            workflows, "started_at", Q(key=key), workflows_by_name(text), workflows_by_error(text)
+        ),
+        "runs": _latest(runs, "datetime", by_key, runs_by_name(text), runs_by_error(text)),
         # The shortest names first, so that one which is typed in full comes out on top.
         "tables": tables.order_by(Length("table"), "source", "schema", "table"),
         "failures": loads.filter(loads_by_error(text)).order_by(_newest_match("happened_at"), "-pk"),
@@ -104,8 +108,15 @@ def _queries(environment: Environment, text: str) -> dict[str, Any]:
     }
 
 
-def _with_excerpt(rows: QuerySet[Any]) -> QuerySet[Any]:
-    return rows.defer("error", "evidence").annotate(error_excerpt=excerpt("error"))
+def _latest(rows: QuerySet[Any], time: str, by_id: Q, by_name: Q, by_error: Q) -> QuerySet[Any]:
+    """Each condition is looked up by itself, since each needs another index."""
+    ids = rows.values("pk")
+    found = ids.filter(by_id).union(
+        ids.filter(by_name).order_by(f"-{time}")[:ROWS],
+        ids.filter(by_error).order_by(_newest_match(time))[:ROWS],
+    )
+    latest = rows.model.objects.filter(pk__in=found).order_by(_newest_match(time), "-pk")
+    return latest.defer("error", "evidence").annotate(error_excerpt=excerpt("error"))
 
 
 def _newest_match(time: str) -> OrderBy:
