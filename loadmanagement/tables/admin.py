@@ -21,6 +21,7 @@ from config_log.admin.pages import address
 from config_log.admin.viewer import environment_of
 from config_log.changes import Mistakes
 from loadmanagement.columns import TABLE_FIELDS
+from loadmanagement.loads.badges import latest_badge
 from loadmanagement.loads.mending import LatestStatus
 from loadmanagement.loads.statuses import WORST_FIRST
 from loadmanagement.models import PossibleDuplicate, UsedTable
@@ -260,6 +261,6 @@ class TableAdmin(HistoryPage, EnvironmentAdmin):
         return format_html(
             '<a href="{}">{} {}</a>',
             url,
-            formats.badge(table.latest_status),
+            latest_badge(table),
             formats.recent(load.happened_at),
         )

@@ -1,17 +1,18 @@
 """The page that asks for a rerun, and the one that follows it to the end of its incidents."""
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 from config_log.actors import current_actor
 from config_log.admin.pages import render_page, require
-from loadmanagement.loads.mending import unmended_in
+from loadmanagement.loads.mending import Unmended, unmended_in
 from loadmanagement.models import LoadLog, Workflow
 from monitoring.alerts.models import Incident, Symptom
 from monitoring.models import AdfLoadMonitor, LS_Pipeline
 from monitoring.reruns import launching
 from monitoring.reruns.launchers import launcher_for
+from yres.lib.causes import telling_part
 from yres.lib.errors import Refusal
 
 _TABLES_SHOWN = 100
@@ -35,7 +36,6 @@ def run_again(request: HttpRequest, workflow_id: int) -> HttpResponse:
         else:
             return redirect("admin:rerun", rerun.pk)
     unmended = unmended_in(workflow.pk)
-    loads = LoadLog.objects.filter(pk__in=unmended.load_ids.values()).select_related("table")
     return render_page(
         request,
         "reruns/run_again.html",
@@ -43,7 +43,7 @@ def run_again(request: HttpRequest, workflow_id: int) -> HttpResponse:
         workflow=workflow,
         problem=problem,
         nothing=None if any(unmended) else launching.why_nothing_to_run(workflow),
-        loads=loads.order_by("table__source", "table__schema", "table__table")[:_TABLES_SHOWN],
+        loads=_failed_loads(unmended),
         count=len(unmended.load_ids),
         runs=unmended.run_names,
         launcher=launcher_for(workflow),
@@ -72,10 +72,17 @@ def rerun_page(request: HttpRequest, rerun_id: int) -> HttpResponse:
         rerun=rerun,
         workflow=workflow,
         left=left and len(left.load_ids) + len(left.run_names),
+        loads=_failed_loads(left) if left and rerun.new_workflow else [],
         names=(rerun.tables + rerun.runs)[:_TABLES_SHOWN],
         count=len(rerun.tables + rerun.runs),
         incidents=incidents,
     )
+
+
+def _failed_loads(unmended: Unmended) -> QuerySet[LoadLog]:
+    loads = LoadLog.objects.filter(pk__in=unmended.load_ids.values()).select_related("table")
+    loads = loads.defer("error", "evidence").annotate(telling_error=telling_part("error"))
+    return loads.order_by("table__source", "table__schema", "table__table")[:_TABLES_SHOWN]
 
 
 def orchestrator_of(workflow: Workflow) -> str:

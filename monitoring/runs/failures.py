@@ -7,7 +7,8 @@ from django.db.models import Case, Q, QuerySet, Value, When
 
 from loadmanagement.loads.statuses import FailureKind
 from loadmanagement.models import LoadLog
-from yres.lib.causes import Cause, telling_part
+from monitoring.ingest.reports import DEFAULT_LOG
+from yres.lib.causes import Cause, headline, telling_part
 from yres.lib.input.table_names import full_name
 
 # What a workflow's end left open has the workflow's error for its cause, if there is one.
@@ -29,6 +30,12 @@ class FailedLoad(NamedTuple):
     @property
     def name(self) -> str:
         return full_name(self.source, self.schema, self.table)
+
+    @property
+    def summary(self) -> str:
+        if self.kind == FailureKind.CANCELLED and self.error in (None, DEFAULT_LOG):
+            return "It was cancelled."
+        return headline(self.error)
 
     @property
     def cause(self) -> Cause:

@@ -19,6 +19,7 @@ from config_log.admin.base import LogAdmin
 from config_log.admin.templatetags.console import page_url
 from config_log.admin.viewer import environment_of
 from config_log.models import ProcessLog
+from loadmanagement.loads.badges import load_badge
 from loadmanagement.models import DeletedLoad, LoadLog, PurgedLoad, Workflow
 from loadmanagement.tables.admin import TableAdmin
 from monitoring.models import LS_Pipeline, LS_Trans
@@ -37,7 +38,6 @@ from yres.console.pages import dwh_logs
 from yres.console.pages.load import load_page
 from yres.console.pages.run import run_page
 from yres.console.pages.workflow import workflow_page
-from yres.console.templatetags.loads import load_badge
 from yres.lib.causes import headline
 from yres.lib.input.names import name_key
 from yres.lib.wording import NOTHING, duration

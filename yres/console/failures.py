@@ -35,7 +35,7 @@ class Failure(NamedTuple):
 
     @classmethod
     def of_load(cls, load: FailedLoad, is_mended: bool) -> "Failure":
-        facts = load.table_id, load.name, load.finished_at, load.error, load.cause, is_mended
+        facts = load.table_id, load.name, load.finished_at, load.summary, load.cause, is_mended
         return cls(*facts, "loadmanagement_loadlog", load.load_id)
 
     @classmethod

@@ -170,7 +170,7 @@ class Snapshot:
         for table_id, pk, value in withdrawn.order_by("failed_at").values_list("table", "pk", "lowered_from"):
             lowered.setdefault(table_id, {})[pk] = value
         for load in read_failures(loads):
-            detail, went_back = headline(load.error), lowered.get(load.table_id, {})
+            detail, went_back = load.summary, lowered.get(load.table_id, {})
             if went_back:
                 *_, value = went_back.values()
                 detail += f" A success was withdrawn, so the watermark went back from {value}."

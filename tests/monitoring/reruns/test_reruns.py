@@ -154,10 +154,11 @@ def test_a_new_run_that_succeeds_without_the_tables_is_not_shown_as_a_success(ap
     hook.answer = lambda call: (200, {"WorkflowID": "again"})
     page, viewer = f"reruns/{launch()['id']}/", Staff("vic", "Viewer")
     api.report("again", "End Workflow", "Succeeded", Process="Workflow")
+    api.load("lines by hand", "lines")
     assert "failures remain" in viewer.open(page).text()
+    assert viewer.open(page).section("unmended") == "Not mended yet erp.dbo.stock"
 
-    for table in ("lines", "stock"):
-        api.load(f"{table} by hand", table)
+    api.load("stock by hand", "stock")
     assert "SUCCEEDED" in viewer.open(page).text()
 
 

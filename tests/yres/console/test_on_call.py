@@ -12,7 +12,7 @@ from config_log.models import Environment
 from loadmanagement.loads.overrides import release_load
 from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, UsedTable, Workflow
 from monitoring.alerts.incidents.sweep import update_incidents
-from monitoring.alerts.models import SourceExpectation
+from monitoring.alerts.models import Incident, SourceExpectation
 from monitoring.models import LS_Pipeline
 from tests.support.callers import at, named
 from tests.support.staff import MONITORING, ago, load_page
@@ -185,13 +185,29 @@ def test_an_older_tab_brings_no_cleared_errors_back_and_a_level_shows_the_line_t
 
 
 def test_a_load_that_was_rolled_back_is_marked_in_every_list(viewer, api):
-    api.load("run")
+    api.load("run", WorkflowID="night")
     LoadLog.objects.update(overruled="undone")
+    load = LoadLog.objects.get()
 
-    for path, query in (("loadmanagement/loadlog/", {}), ("search/", {"q": "run"})):
-        assert "SUCCEEDED Rolled back" in viewer.open(path, **query).text()
+    for path, query in [
+        ("loadmanagement/loadlog/", {}),
+        ("loadmanagement/usedtable/", {}),
+        ("loadmanagement/monitoring/", {"table": load.table_id}),
+        ("search/", {"q": "run"}),
+        ("search/", {"q": "orders"}),
+    ]:
+        assert "SUCCEEDED Rolled back" in viewer.open(path, **query).text(), path
+    assert "rolled back" in viewer.open(f"loadmanagement/workflow/{load.workflow_id}/change/").text()
     ((_, cells),) = viewer.open().context["grid"].rows
     assert [cell.status for cell in cells if cell] == ["ROLLED BACK"]
+
+
+def test_a_cancellation_with_no_log_is_called_one(viewer, api):
+    api.load("run", status="Cancelled")
+    update_incidents(timezone.now())
+
+    assert "It was cancelled." in viewer.open().section("failures")
+    assert Incident.objects.get().summary == "It was cancelled."
 
 
 def test_tables_are_filtered_by_their_own_owner_or_their_sources(viewer, api):

@@ -122,10 +122,11 @@ def _right_now(environment: Environment, window: Window, now: datetime) -> dict[
     usual = usual_runtimes(load.pk for load in running)
     # A load that has failed holds its table for as long as its run is alive.
     holders = LoadLog.objects.filter(environment=environment, holds_lock=True)
+    shown = list(for_list(holders).select_related("workflow").order_by("locked_at", "pk")[:ROWS])
     return {
         "running": [Running(load, now - load.happened_at, usual.get(load.pk)) for load in running],
-        "holders": for_list(holders).select_related("workflow").order_by("locked_at", "pk")[:ROWS],
-        "held": holders.count(),
+        "holders": shown,
+        "held": holders.count() if len(shown) == ROWS else len(shown),
         "failed_before": latest_failures(environment.tables.filter(active=True))
         .filter(finished_at__lt=window.start)
         .count(),

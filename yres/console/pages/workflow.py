@@ -38,6 +38,7 @@ class Lane(NamedTuple):
     planned_at: datetime | None
     started_at: datetime | None
     finished_at: datetime | None
+    overruled: str | None = None
 
 
 class Drawn(NamedTuple):
@@ -85,7 +86,7 @@ def workflow_page(request: HttpRequest, workflow: Workflow) -> HttpResponse:
 def _lanes(workflow: Workflow) -> list[Lane]:
     loads = workflow.loads.values_list(
         *("pk", "table__source", "table__schema", "table__table", "map_index"),
-        *("status", "happened_at", "planned_at", "started_at", "finished_at"),
+        *("status", "happened_at", "planned_at", "started_at", "finished_at", "overruled"),
     )
     runs = (
         LS_Pipeline.objects.filter(Q(has_loads=False) | Q(failed_alone=True), workflow=workflow)
