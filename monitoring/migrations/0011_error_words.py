@@ -8,18 +8,17 @@ import yres.lib.db.words
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("config_log", "0005_roles_by_environment"),
-        ("loadmanagement", "0013_warehouse_help"),
+        ("monitoring", "0010_audit_verification"),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name="workflow",
+            model_name="ls_pipeline",
             index=django.contrib.postgres.indexes.GinIndex(
                 yres.lib.db.words.Words("error"),
-                condition=models.Q(("failure_kind__isnull", False)),
+                condition=models.Q(("own_status", "FAILED")),
                 fastupdate=False,
-                name="workflow_error_words",
+                name="run_error_words",
             ),
         ),
     ]

@@ -8,19 +8,17 @@ import yres.lib.db.words
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("config_log", "0005_roles_by_environment"),
-        ("loadmanagement", "0014_error_words"),
-        ("monitoring", "0009_imported_runs"),
+        ("loadmanagement", "0014_earlier_given_watermarks"),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name="ls_pipeline",
+            model_name="workflow",
             index=django.contrib.postgres.indexes.GinIndex(
                 yres.lib.db.words.Words("error"),
-                condition=models.Q(("own_status", "FAILED")),
+                condition=models.Q(("failure_kind__isnull", False)),
                 fastupdate=False,
-                name="run_error_words",
+                name="workflow_error_words",
             ),
         ),
     ]
