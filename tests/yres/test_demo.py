@@ -7,7 +7,7 @@ from django.db.models import Max
 from config_log.models import Environment, ProcessLog
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.incidents.sweep import update_incidents
-from monitoring.alerts.models import Incident
+from monitoring.alerts.models import Growth, Incident
 from monitoring.lineage.health import ProductHealth
 from monitoring.models import LS_Trans
 from yres.demo.month import fill_demo
@@ -29,7 +29,7 @@ def test_the_demo_tells_its_stories_in_an_environment_of_its_own_and_only_once(e
         "Refresh_PBI",
     }
     latest = dict(UsedTable.objects.values_list("table", "latest_load__status"))
-    assert len(latest) == 49
+    assert len(latest) == 53
     failed = {name for name, status in latest.items() if status == "FAILED"}
     assert failed == {"Budgets", "Employees", "Departments", "Contracts", "Timesheets"}
     assert LoadLog.objects.filter(table__table="InvoiceLines", status="FAILED").exists()
@@ -44,6 +44,7 @@ def test_the_demo_tells_its_stories_in_an_environment_of_its_own_and_only_once(e
     assert dict(demo.products.values_list("name", ProductHealth())) == {
         "Board pack": "stale",
         "Budget against actuals": "stale",
+        "Delivery plan": "ok",
         "General ledger": "ok",
         "Headcount": "failed",
         "Sales dashboard": "ok",
@@ -52,6 +53,14 @@ def test_the_demo_tells_its_stories_in_an_environment_of_its_own_and_only_once(e
     }
     spread = Incident.objects.get(resolved_at=None, symptoms__table__table="BoardPack")
     assert (spread.first_name, spread.table_count) == ("Finance.gl.Budgets", 4)
+    at_risk = Incident.objects.get(kind="at_risk")
+    assert [symptom.name for symptom in at_risk.symptoms.order_by("pk")] == [
+        "DWH.mart.DeliveryPlan",
+        "Delivery plan",
+    ]
+    assert "of Transport.planning.Routes is running" in at_risk.summary
+    slower = Growth.objects.exclude(seconds_added=None).order_by("-seconds_added")
+    assert [growth.table.table for growth in slower] == ["Consolidation", "Valuation"]
 
     steps = LS_Trans.objects.count()
     call_command("demo", stdout=StringIO())

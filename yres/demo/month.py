@@ -11,12 +11,15 @@ from django.utils import timezone
 from config_log.models import Environment
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.findings.checks import check
+from monitoring.alerts.forecast.sweep import update_forecasts
+from monitoring.alerts.trends.sweep import measure_growth
 from monitoring.warehouse.sizes import report_size
 from yres.demo import estate
 from yres.demo.marts import add_products, run_checks
 from yres.demo.mishaps import NONE, Mishap, mishap_of
 from yres.demo.orchestrator import Orchestrator
 from yres.demo.service_levels import UNDECIDED, record_the_past
+from yres.demo.side_jobs import play_held_up_chain, play_slowing_loads
 
 NAME = "Demo"
 NIGHTS = 30
@@ -51,11 +54,15 @@ def fill_demo(now: datetime) -> bool:
         _play_shop(begin, now - timedelta(seconds=100) - rounds_ago * _SHOP_INTERVAL, rounds_ago)
     # Sweeps look only at loads that changed lately, and these are backdated.
     check(list(LoadLog.objects.filter(environment=environment).values_list("pk", flat=True)))
+    play_slowing_loads(environment, last_night)
+    play_held_up_chain(environment, now)
     run_checks(environment)
     add_products(environment)
     report_sizes(environment)
     first_night = last_night - timedelta(days=NIGHTS - 1)
     record_the_past(environment, first_night, now - 22 * _SHOP_INTERVAL, now)
+    update_forecasts(now)
+    measure_growth(now)
     return True
 
 

@@ -21,9 +21,11 @@ def chains_of(forecasts: Iterable[Forecast]) -> list[list[Forecast]]:
     """For each, the forecasts of the tables that decide it, from the first to load to its own table."""
     forecasts = list(forecasts)
     known = {forecast.table_id: forecast for forecast in forecasts if forecast.table_id}
-    if heads := {forecast.first_id for forecast in forecasts if forecast.after_id}:
-        others = Forecast.objects.filter(first_id__in=heads, product=None).exclude(table__in=known)
-        known |= {forecast.table_id: forecast for forecast in others}
+    wanted = {forecast.after_id for forecast in forecasts}
+    while wanted := wanted - known.keys() - {None}:
+        found = list(Forecast.objects.filter(table__in=wanted))
+        known |= {forecast.table_id: forecast for forecast in found}
+        wanted = {forecast.after_id for forecast in found}
     chains = []
     for forecast in forecasts:
         chain, pk = {}, forecast.table_id or forecast.after_id

@@ -105,11 +105,11 @@ def learn(runs: Sequence[Run], inputs: Mapping[int, Sequence[Run]], zone: tzinfo
 
 
 def _steady_interval(runs: Sequence[Run]) -> float | None:
-    """For a table that has loaded round the clock for the last three days."""
-    gaps = [b.start - a.start for a, b in pairwise(runs) if b.start > runs[-1].start - 3 * DAY]
-    if len(gaps) < MIN_LOADS:
+    """For a table that has loaded round the clock for the last day, and for its last few loads."""
+    count = max(sum(run.start > runs[-1].start - DAY for run in runs), MIN_LOADS)
+    gaps = [b.start - a.start for a, b in pairwise(runs[-count - 1 :])]
+    if (usual := median(gaps)) > DAY * 3 / 4:
         return None
-    usual = median(gaps)
     steady = sum(gap for gap in gaps if abs(gap - usual) <= usual / 5)
     return round(usual) if steady >= 0.8 * sum(gaps) else None
 

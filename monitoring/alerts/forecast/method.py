@@ -9,8 +9,8 @@ from typing import NamedTuple
 from monitoring.alerts.days import DAY
 from monitoring.alerts.forecast.habits import HOUR, LEEWAY, MINUTE, Habit, Slot
 
-# A delay that has not ended is taken to last as long again, but no longer than this.
-MOST_ADDED = 45 * MINUTE
+# A delay that has not ended is taken to go on for so many times as long as it has, up to a limit.
+TIMES_ADDED, MOST_ADDED = 3, 35 * MINUTE
 # A load that is this long overdue is left for the next usual time, and after the second it has stopped.
 SKIPPED_AFTER, STOPPED_AFTER = 6 * HOUR, 8 * DAY
 # A deadline that is further off is not at risk yet.
@@ -120,4 +120,4 @@ def _start(
 
 def _postponed(moment: float, now: float) -> float:
     """When to expect what should have happened at that moment."""
-    return moment if moment >= now else now + min(now - moment, MOST_ADDED)
+    return moment if moment >= now else now + min(TIMES_ADDED * (now - moment), MOST_ADDED)

@@ -26,6 +26,7 @@ PAGE_SIZE = 50
 METHOD = {
     "min_loads": habits.MIN_LOADS,
     "weeks": habits.HISTORY_SECONDS // habits.WEEK,
+    "times_added": method.TIMES_ADDED,
     "most_added": method.MOST_ADDED // habits.MINUTE,
     "skipped_after": method.SKIPPED_AFTER // habits.HOUR,
     "horizon": method.HORIZON // habits.HOUR,

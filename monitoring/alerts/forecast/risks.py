@@ -30,9 +30,14 @@ class Risks:
             if due_at and may_miss(self._outlooks[policy.id], due_at.timestamp(), now.timestamp()):
                 doubtful[policy] = due_at
         # The rules for lateness say whether each would be late if nothing loaded until its deadline.
-        moments = [(policy, at) for policy, due_at in doubtful.items() for at in (now, due_at)]
+        # A maximum age needs no more than its expiry.
+        moments = [(p, at) for p, due_at in doubtful.items() if not p.max_age_seconds for at in (now, due_at)]
         late = {(lateness.policy, at) for at, lateness in lateness_at(moments) if lateness.late}
-        return {p: due_at for p, due_at in doubtful.items() if (p, due_at) in late and (p, now) not in late}
+        return {
+            p: due_at
+            for p, due_at in doubtful.items()
+            if p.max_age_seconds or ((p, due_at) in late and (p, now) not in late)
+        }
 
     def deadline_after(self, policy: Policy, moment: float) -> datetime | None:
         """The first of the coming deadlines that is not before a moment."""

@@ -10,6 +10,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.utils import timezone
+from django.utils.html import format_html_join
 
 from config_log.admin import formats
 from config_log.admin.pages import Filters, render_page, require
@@ -26,11 +27,9 @@ _WEEK = timedelta(weeks=1)
 # How many of a table's latest deliveries say how much time it has to spare, and how far back they may lie.
 _DELIVERIES, _DELIVERED_SINCE = 7, timedelta(weeks=5)
 _TOO_FAR = timedelta(days=3 * 365)
-# By the name of each list: its title, the field that has its trends, and the one that ranks them.
-LISTS = {
-    "slower": ("Getting slower", "runtime", "seconds_added"),
-    "larger": ("Getting larger", "rows", "times_larger"),
-}
+# By the name of each list: the field that has its trends, and the one that ranks them.
+LISTS = {"slower": ("runtime", "seconds_added"), "larger": ("rows", "times_larger")}
+_CHOICES = [(name, name) for name in LISTS]
 
 
 class Row(NamedTuple):
@@ -54,19 +53,21 @@ class Row(NamedTuple):
         return self.measured_at - len(self.trend.weeks) * _WEEK
 
     @property
-    def columns(self) -> list[tuple[datetime, str, float, bool]]:
-        """Each week's start, its value in words, its height in percent, and whether it is in the rise."""
-        weeks = self.trend.weeks
-        highest = max(*filter(None, weeks), 1)
-        return [
+    def bars(self) -> str:
+        """One for each week. A template would take longer over them than over all the rest of the page."""
+        weeks, first_day = self.trend.weeks, timezone.localdate(self.began_at)
+        highest = max([1, *(value or 0 for value in weeks)])
+        columns = (
             (
-                self.began_at + n * _WEEK,
-                "No load" if value is None else self.label(value),
-                round(100 * max(value or 0, 0) / highest, 1),
-                n >= len(weeks) - self.trend.span,
+                f"Week of {first_day + n * _WEEK}: {'no load' if value is None else self.label(value)}",
+                "busy" if n >= len(weeks) - self.trend.span else "skip",
+                f"{100 * max(value or 0, 0) / highest:.1f}",
             )
             for n, value in enumerate(weeks)
-        ]
+        )
+        return format_html_join(
+            "", '<span title="{}"><i class="y-{}" style="height:{}%"></i></span>', columns
+        )
 
     @property
     def reaches_deadline_at(self) -> datetime | None:
@@ -78,13 +79,13 @@ class Row(NamedTuple):
 
 
 class TrendFilters(Filters):
-    by = forms.ChoiceField(required=False, choices=[(name, name) for name in LISTS])
+    by = forms.ChoiceField(required=False, choices=_CHOICES)
 
 
 def trends(request: HttpRequest) -> HttpResponseBase:
     require(request, "loadmanagement.view_loadlog", "loadmanagement.view_usedtable", "alerts.view_delivery")
     by = TrendFilters.read(request)["by"] or "slower"
-    title, field, rank = LISTS[by]
+    field, rank = LISTS[by]
     measured = Growth.objects.filter(environment=environment_of(request), table__active=True)
     ranked = measured.exclude(**{rank: None}).order_by(f"-{rank}", "pk")
     if "export" in request.GET:
@@ -95,7 +96,6 @@ def trends(request: HttpRequest) -> HttpResponseBase:
         "trends/trends.html",
         "Trends",
         by=by,
-        heading=title,
         lists=list(LISTS),
         page=page,
         rows=_rows(list(page), field),

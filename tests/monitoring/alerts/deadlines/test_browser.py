@@ -1,4 +1,4 @@
-"""The Service levels page of the demo, in Chromium."""
+"""Service levels, the forecast and trends on the demo, in Chromium."""
 
 import csv
 import math
@@ -83,3 +83,12 @@ def test_the_figures_of_the_demo_equal_those_of_the_view(stack, page):
 
     page.goto(f"{stack.url}/admin/alerts/sourceexpectation/suggestions/?environment=Demo")
     expect(page.locator("input[name=table]:checked").first).to_be_visible()
+
+    page.goto(f"{stack.url}/admin/?environment=Demo")
+    page.locator("#forecast").get_by_role("link", name="Delivery plan").click()
+    expect(page.locator("#forecast li").first).to_contain_text("Transport.planning.Routes is running")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.goto(f"{stack.url}/admin/trends/?environment=Demo")
+    expect(page.locator("#trends li").first).to_contain_text("Finance.gl.Consolidation")
+    expect(page.locator("#trends li").first).to_contain_text("it reaches its deadline around")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

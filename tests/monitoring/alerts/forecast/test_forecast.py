@@ -128,9 +128,9 @@ def test_a_night_that_never_starts_is_one_incident_named_after_what_was_late_in_
     for name in ("customers", "lines", "orders"):
         night.table(name, deadline="06:00")
         load_at(night, name, *(march(day, 2) for day in NIGHTS))
-    assert sweep_at(night, march(12, 5, 20)) == ["3 tables at risk of being late"]
+    assert sweep_at(night, march(12, 5, 30)) == ["3 tables at risk of being late"]
     night.load("customers")
-    sweep_at(night, march(12, 5, 21))
+    sweep_at(night, march(12, 5, 31))
     assert sweep_at(night, march(12, 6, 1)) == ["Worse: 2 tables late"]
     assert "erp.dbo.lines and 1 more late" in Staff("viewer", "Viewer").open().text()
     assert Incident.objects.count() == 1
@@ -162,12 +162,12 @@ def test_only_a_deadline_that_still_needs_a_load_is_at_risk(night, api):
     sweep_at(night, march(12, 5, 30))
 
     assert forecasts(api) == {
-        "rerun": ("12T06:16", True),
+        "rerun": ("12T06:06", True),
         "loaded": ("13T02:01", False),
         "in_window": ("13T02:01", False),
         "inactive": (None, False),
-        "wednesday": ("12T06:16", False),
-        "aged": ("12T06:16", True),
+        "wednesday": ("12T06:06", False),
+        "aged": ("12T06:06", True),
         "streams": (None, False),
     }
 
@@ -214,7 +214,7 @@ def test_pages_show_the_chain_and_the_method_in_their_own_environment(night, cha
         assert "At risk Expected Mar 12, 06:21 Due Mar 12, 06:00" in text
         assert text.index("erp.dbo.orders is running") < text.index("erp.dbo.sales waits for its input")
         assert "2h 20m later than usual" in text
-    assert "up to 45 minutes" in page.section("method")
+    assert "up to 35 minutes" in page.section("method")
     listed = viewer.open("forecast/").section("forecasts")
     assert listed.index("erp.dbo.sales erp.dbo.orders is running") < listed.index(
         "erp.dbo.orders It is running"

@@ -58,6 +58,9 @@ def test_under_five_loads_are_too_few():
         pytest.param(
             [run(d, h) for d in range(19) if d % 7 < 5 for h in range(8, 18)], run(21, 8), id="office"
         ),
+        pytest.param(
+            [run(0, h) for h in (*range(0, 240, 24), *range(240, 270, 3))], run(0, 270), id="more often"
+        ),
         pytest.param([run(0, 7 * n) for n in range(20)], run(0, 140), id="every seven hours"),
         pytest.param([run(0, 0, 5 * n, takes=1) for n in range(250)], run(0, 0, 1250, takes=1), id="all day"),
     ],
@@ -77,17 +80,17 @@ def test_a_monthly_load_has_a_forecast_only_while_it_runs():
     assert outlooks(at(180, 2), runs, states={0: {"running_since": at(180, 2)}})[0].finish == at(180, 2, 10)
 
 
-def test_a_delay_is_taken_to_last_as_long_again_until_the_night_is_given_up():
+def test_a_delay_is_taken_to_go_on_until_the_night_is_given_up():
     runs = [run(day, 2) for day in range(10)]
-    assert outlooks(at(10, 2, 20), runs)[0][:2] == (State.OVERDUE, at(10, 2, 40))
-    assert outlooks(at(10, 5), runs)[0][:2] == (State.OVERDUE, at(10, 5, 45))
+    assert outlooks(at(10, 2, 10), runs)[0][:2] == (State.OVERDUE, at(10, 2, 40))
+    assert outlooks(at(10, 5), runs)[0][:2] == (State.OVERDUE, at(10, 5, 35))
     assert outlooks(at(10, 9), runs)[0][:2] == (State.SKIPPED, at(11, 2))
     assert outlooks(at(19), runs) == {}
-    slow = outlooks(at(10, 2, 30), runs, states={0: {"running_since": at(10, 2)}})[0]
+    slow = outlooks(at(10, 2, 20), runs, states={0: {"running_since": at(10, 2)}})[0]
     assert (slow.state, slow.finish) == (State.SLOW, at(10, 2, 50))
     assert outlooks(at(10, 2, 15), runs, states={0: {"failed_at": at(10, 2, 5)}})[0][:2] == (
         State.FAILED,
-        at(10, 2, 25),
+        at(10, 2, 45),
     )
     assert outlooks(at(9, 12), runs, states={0: {"failed_at": at(9, 11)}})[0][:2] == (State.USUAL, at(10, 2))
 
