@@ -131,6 +131,10 @@ SET (ends_at, recorded_since, recorded_until, next_at, stale_since, stale_until)
 FROM json_populate_recordset(NULL::alerts_deadlineperiod, %(periods)s::json) given
 WHERE p.id = given.id;
 
+-- name: more_memory
+-- For this transaction. With the default, summing up a month of thousands of tables spills to disk.
+SELECT set_config('work_mem', '64MB', true);
+
 -- name: month_of_deliveries
 -- For each table and product, as JSON for `Tally`: its deliveries of some days. A product's id is negative here.
 -- Each delivery is one number, 10 times its day of the month plus the position of its outcome in `Outcome`.

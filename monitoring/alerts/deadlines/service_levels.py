@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from django.contrib.postgres.aggregates import ArrayAgg
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -30,6 +31,7 @@ GROUPINGS = ("owner", "source", "product", "table")
 
 _OUTCOMES, _NO_COUNTS = list(Outcome), (0, 0, 0, 0)
 _NARROWED = "AND (table_id = ANY (%(tables)s::bigint[]) OR product_id = ANY (%(products)s::bigint[]))"
+_more_memory = Statement("monitoring.alerts.deadlines", "more_memory")
 _whole_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries", narrowed="")
 _part_of_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries", narrowed=_NARROWED)
 
@@ -89,6 +91,8 @@ class Level:
 
     @cached_property
     def counts(self) -> Counts:
+        if len(self.tallies) == 1:
+            return Counts._make(self.tallies[0].counts)
         return Counts._make(map(sum, zip(_NO_COUNTS, *(tally.counts for tally in self.tallies), strict=True)))
 
     def on_day(self, day: date) -> Counts:
@@ -209,7 +213,9 @@ class Month:
             and (not scope.search or fold(scope.search) in fold(subject.name))
         )
 
+    @transaction.atomic
     def _read_tallies(self) -> tuple[dict[int, Tally], int]:
+        _more_memory()
         month = {"environment": self.environment_id, "first": self.days[0], "last": self.days[-1]}
         if self.is_whole:
             ((tallies, retroactive),) = _whole_month(**month)

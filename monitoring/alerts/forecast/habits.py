@@ -110,8 +110,8 @@ def _steady_interval(runs: Sequence[Run]) -> float | None:
     gaps = [b.start - a.start for a, b in pairwise(runs[-count - 1 :])]
     if (usual := median(gaps)) > DAY * 3 / 4:
         return None
-    steady = sum(gap for gap in gaps if abs(gap - usual) <= usual / 5)
-    return round(usual) if steady >= 0.8 * sum(gaps) else None
+    steady = [gap for gap in gaps if abs(gap - usual) <= usual / 5]
+    return round(usual) if len(steady) >= 0.8 * len(gaps) and sum(steady) >= 0.8 * sum(gaps) else None
 
 
 Days = dict[int, list[tuple[Run, Slot]]]

@@ -48,7 +48,7 @@ class Table(NamedTuple):
         return slot
 
 
-class Outlook(NamedTuple):
+class NextLoad(NamedTuple):
     """A table's next good load."""
 
     state: State
@@ -60,9 +60,9 @@ class Outlook(NamedTuple):
     after: int | None = None
 
 
-def forecast(tables: Mapping[int, Table], now: float) -> dict[int, Outlook]:
+def forecast(tables: Mapping[int, Table], now: float) -> dict[int, NextLoad]:
     """`tables` has each table after its inputs. One with no usual start is left out unless it is running."""
-    found: dict[int, Outlook] = {}
+    found: dict[int, NextLoad] = {}
     for pk, table in tables.items():
         owed = table.unless_excused(table.habit.slot_after(table.started, table.zone))
         if table.running_since is not None:
@@ -72,20 +72,20 @@ def forecast(tables: Mapping[int, Table], now: float) -> dict[int, Outlook]:
     return found
 
 
-def may_miss(outlook: Outlook, due: float, now: float) -> bool:
+def may_miss(next_load: NextLoad, due: float, now: float) -> bool:
     """For a deadline that still needs a load."""
-    return now < due <= now + HORIZON and outlook.finish > due
+    return now < due <= now + HORIZON and next_load.finish > due
 
 
-def _running(table: Table, start: float, owed_at: float, now: float) -> Outlook:
+def _running(table: Table, start: float, owed_at: float, now: float) -> NextLoad:
     finish = start + table.habit.slot_near(start, table.zone).runtime
     state = State.SLOW if now - finish > LEEWAY else State.RUNNING
-    return Outlook(state, start, _postponed(finish, now), owed_at)
+    return NextLoad(state, start, _postponed(finish, now), owed_at)
 
 
 def _coming(
-    table: Table, owed: Slot, tables: Mapping[int, Table], found: Mapping[int, Outlook], now: float
-) -> Outlook:
+    table: Table, owed: Slot, tables: Mapping[int, Table], found: Mapping[int, NextLoad], now: float
+) -> NextLoad:
     slot, state = owed, State.USUAL
     start, after = _start(table, slot, tables, found, now)
     # A rerun that fails long before the usual time does not hold up the usual load.
@@ -100,20 +100,20 @@ def _coming(
     elif state == State.USUAL and now - start > LEEWAY:
         state = State.OVERDUE
     start = _postponed(start, now)
-    return Outlook(state, start, start + slot.runtime, owed.start, after)
+    return NextLoad(state, start, start + slot.runtime, owed.start, after)
 
 
 def _start(
-    table: Table, slot: Slot, tables: Mapping[int, Table], found: Mapping[int, Outlook], now: float
+    table: Table, slot: Slot, tables: Mapping[int, Table], found: Mapping[int, NextLoad], now: float
 ) -> tuple[float, int | None]:
     """When it should start or have started, and the input that it still waits for, if that decides it."""
     habit = table.habit
     ready, after = -math.inf, None
     # A table that has not started at its usual time shows by that, that it waits for what it needs.
     for pk in habit.needs if now - slot.start > LEEWAY else habit.waits_for:
-        if outlook := found.get(pk):
-            is_owed = outlook.owed_at <= slot.start
-            if (at := outlook.finish if is_owed else tables[pk].finished) + habit.lag > ready:
+        if next_load := found.get(pk):
+            is_owed = next_load.owed_at <= slot.start
+            if (at := next_load.finish if is_owed else tables[pk].finished) + habit.lag > ready:
                 ready, after = at + habit.lag, pk if is_owed else None
     return max(slot.start, ready), after if ready > slot.start - 2 * LEEWAY else None
 

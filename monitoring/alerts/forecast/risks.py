@@ -9,17 +9,21 @@ from monitoring.alerts.deadlines import cycles
 from monitoring.alerts.deadlines.excuses import Calendar
 from monitoring.alerts.deadlines.lateness import expiry, lateness_at, next_due_times
 from monitoring.alerts.deadlines.policy import Policy
-from monitoring.alerts.forecast.method import Outlook, may_miss
+from monitoring.alerts.forecast.method import NextLoad, may_miss
 from monitoring.alerts.latest_loads import Latest
 
 
 class Risks:
-    """A policy here is that of a table with an outlook: its own, or the table `under` a product's."""
+    """A policy here is that of a table with a next load: its own, or the table `under` a product's."""
 
     def __init__(
-        self, outlooks: Mapping[int, Outlook], loads: Mapping[int, Latest], calendar: Calendar, now: datetime
+        self,
+        next_loads: Mapping[int, NextLoad],
+        loads: Mapping[int, Latest],
+        calendar: Calendar,
+        now: datetime,
     ) -> None:
-        self._outlooks, self._loads, self._calendar, self._now = outlooks, loads, calendar, now
+        self._next_loads, self._loads, self._calendar, self._now = next_loads, loads, calendar, now
         self._coming = cache(lambda deadline, zone: cycles.after(cycles.last_cycle(deadline, zone, now)))
 
     def threatened(self, policies: Collection[Policy]) -> dict[Policy, datetime]:
@@ -27,7 +31,7 @@ class Risks:
         now, doubtful, moved = self._now, {}, self._moved_deadlines(policies)
         for policy in policies:
             due_at = moved.get(policy) or self._open_deadline(policy)
-            if due_at and may_miss(self._outlooks[policy.id], due_at.timestamp(), now.timestamp()):
+            if due_at and may_miss(self._next_loads[policy.id], due_at.timestamp(), now.timestamp()):
                 doubtful[policy] = due_at
         # The rules for lateness say whether each would be late if nothing loaded until its deadline.
         # A maximum age needs no more than its expiry.
@@ -54,7 +58,7 @@ class Risks:
         """By when the next load of a table that is not at risk is due."""
         if policy.max_age_seconds:
             return expiry(policy, self._loads[policy.id], self._calendar)
-        return self.deadline_after(policy, self._outlooks[policy.id].finish)
+        return self.deadline_after(policy, self._next_loads[policy.id].finish)
 
     def _open_deadline(self, policy: Policy) -> datetime | None:
         """Its next one, unless that is plainly met, which saves reading the history of most tables."""
@@ -62,7 +66,7 @@ class Risks:
         if policy.max_age_seconds:
             return expiry(policy, load, self._calendar)
         cycle = self._coming(policy.deadline, policy.zone)
-        has_had_its_turn = self._outlooks[policy.id].owed_at > cycle.ends_at.timestamp()
+        has_had_its_turn = self._next_loads[policy.id].owed_at > cycle.ends_at.timestamp()
         return None if has_had_its_turn and load.happened_at > cycle.begins_at else cycle.ends_at
 
     def _moved_deadlines(self, policies: Collection[Policy]) -> dict[Policy, datetime]:

@@ -68,8 +68,8 @@ class _Forecaster:
         self._pause_end = cache(_pause_end)
         in_order = sorted(self.habits, key=lambda pk: (ranks.get(pk, -1), pk))
         self.tables = {pk: self._table(pk) for pk in in_order}
-        self.outlooks = forecast(self.tables, now.timestamp())
-        self.risks = Risks(self.outlooks, self.loads, self.calendar, now)
+        self.next_loads = forecast(self.tables, now.timestamp())
+        self.risks = Risks(self.next_loads, self.loads, self.calendar, now)
 
     def _read_attempts(self) -> dict[int, Attempt]:
         """By table: the load that is running, or else the last that failed, since its last good load."""
@@ -100,26 +100,26 @@ class _Forecaster:
         )
 
     def rows(self) -> list[Row]:
-        expected = [policy for pk in self.outlooks if (policy := self.policies[pk]).is_expected]
+        expected = [policy for pk in self.next_loads if (policy := self.policies[pk]).is_expected]
         threatened = self.risks.threatened(expected)
         rows: dict[int, Row] = {}
-        for pk, outlook in self.outlooks.items():
+        for pk, next_load in self.next_loads.items():
             policy, table = self.policies[pk], self.tables[pk]
-            has_begun = outlook.state in (State.RUNNING, State.SLOW)
-            usual = table.habit.slot_near(outlook.start, table.zone)
+            has_begun = next_load.state in (State.RUNNING, State.SLOW)
+            usual = table.habit.slot_near(next_load.start, table.zone)
             rows[pk] = {
                 "environment_id": policy.environment_id,
                 "table_id": pk,
-                "expected_at": round(outlook.finish),
+                "expected_at": round(next_load.finish),
                 "due_at": threatened.get(policy) or self.risks.due_at(policy),
                 "at_risk": policy in threatened,
-                "state": outlook.state,
-                "starts_at": round(outlook.start),
-                "usual_start": outlook.owed_at if math.isfinite(outlook.owed_at) else None,
-                "usual_seconds": usual.runtime if has_begun else round(outlook.finish - outlook.start),
-                "load_id": self.attempts[pk].id if has_begun or outlook.state == State.FAILED else None,
-                "after_id": outlook.after,
-                "first_id": pk if outlook.after is None else rows[outlook.after]["first_id"],
+                "state": next_load.state,
+                "starts_at": round(next_load.start),
+                "usual_start": next_load.owed_at if math.isfinite(next_load.owed_at) else None,
+                "usual_seconds": usual.runtime if has_begun else round(next_load.finish - next_load.start),
+                "load_id": self.attempts[pk].id if has_begun or next_load.state == State.FAILED else None,
+                "after_id": next_load.after,
+                "first_id": pk if next_load.after is None else rows[next_load.after]["first_id"],
             }
         return [*rows.values(), *self._product_rows(rows)]
 
@@ -154,7 +154,7 @@ class _Forecaster:
 
     def _next_round(self, product: Policy, tables: list[Policy]) -> list[Policy]:
         """Those that have not had their turn yet. One that has loaded tonight is next due tomorrow."""
-        turns = [min(self.outlooks[table.id].owed_at, self.outlooks[table.id].start) for table in tables]
+        turns = [min(self.next_loads[table.id].owed_at, self.next_loads[table.id].start) for table in tables]
         deadline = self.risks.deadline_after(product, min(turns))
         ends = min(turns) + HORIZON
         if deadline and min(turns) > self.now.timestamp():
@@ -162,7 +162,7 @@ class _Forecaster:
         return [table for table, turn in zip(tables, turns, strict=True) if turn <= ends]
 
     def _last(self, tables: list[Policy]) -> Policy:
-        return max(tables, key=lambda table: self.outlooks[table.id].finish)
+        return max(tables, key=lambda table: self.next_loads[table.id].finish)
 
 
 def _pause_end(excuses: Excuses) -> Callable[[float], float | None] | None:

@@ -35,10 +35,11 @@ def rising(weeks: Sequence[float | None], least: float) -> Trend | None:
     fits = [fit for span in _SPANS if (fit := _fit([p for p in known if p[0] >= len(weeks) - span], least))]
     if not fits:
         return None
-    # A shorter span must show clearly more, or noise would decide between them.
-    most = max(last - first for _, first, last, _ in fits)
-    start, first, last, _ = next(fit for fit in fits if fit[2] - fit[1] >= 0.9 * most)
-    return Trend(list(weeks[known[0][0] :]), len(weeks) - start, first, last, fits[-1][3])
+    # The shortest span gives today's value and pace, and the shortest with nearly all of the rise its start.
+    _, _, last, pace = fits[-1]
+    most = last - min(first for _, first, _, _ in fits)
+    start, first, _, _ = next(fit for fit in reversed(fits) if last - fit[1] >= 0.9 * most)
+    return Trend(list(weeks[known[0][0] :]), len(weeks) - start, first, last, pace)
 
 
 def _fit(points: list[tuple[int, float]], least: float) -> tuple[int, float, float, float] | None:

@@ -229,8 +229,10 @@ def _sweep(plans, loads, history, deadlines):
         if not watched:
             break
         needed = sorted({*pending, *(other for pk in pending for other in plans[pk].inputs)} & known.keys())
-        outlooks = forecast({pk: _as_of(known[pk], loads.get(pk), now) for pk in needed}, now)
-        alarms |= {pk: now for pk in watched if pk in outlooks and may_miss(outlooks[pk], deadlines[pk], now)}
+        next_loads = forecast({pk: _as_of(known[pk], loads.get(pk), now) for pk in needed}, now)
+        alarms |= {
+            pk: now for pk in watched if pk in next_loads and may_miss(next_loads[pk], deadlines[pk], now)
+        }
     return alarms
 
 

@@ -20,7 +20,7 @@ def run(day, hour, minute=0, takes=10):
     return Run(at(day, hour, minute), at(day, hour, minute + takes))
 
 
-def outlooks(now, *histories, zone=UTC, states=()):
+def next_loads(now, *histories, zone=UTC, states=()):
     """Each table reads the one before it."""
     tables = {
         pk: Table(learn(runs, {pk - 1: histories[pk - 1]} if pk else {}, zone), zone, *runs[-1])
@@ -29,13 +29,13 @@ def outlooks(now, *histories, zone=UTC, states=()):
     return forecast(tables | {pk: tables[pk]._replace(**state) for pk, state in dict(states).items()}, now)
 
 
-def next_load(runs, **more):
-    return outlooks(runs[-1].finish, runs, **more)[0][1:3]
+def usual_next(runs, **more):
+    return next_loads(runs[-1].finish, runs, **more)[0][1:3]
 
 
 def test_under_five_loads_are_too_few():
     assert learn([run(day, 2) for day in range(4)], {}, UTC) is None
-    assert next_load([run(day, 2) for day in range(5)]) == run(5, 2)
+    assert usual_next([run(day, 2) for day in range(5)]) == run(5, 2)
 
 
 @pytest.mark.parametrize(
@@ -66,33 +66,36 @@ def test_under_five_loads_are_too_few():
     ],
 )
 def test_the_next_load_follows_the_rhythm(runs, expected):
-    assert next_load(runs) == expected
+    assert usual_next(runs) == expected
 
 
 def test_a_usual_time_is_on_the_wall_clock():
     """In Amsterdam the clock goes forward on day 34."""
-    assert next_load([run(d, 3) for d in range(24, 34)], zone=ZoneInfo("Europe/Amsterdam")) == run(34, 2)
+    assert usual_next([run(d, 3) for d in range(24, 34)], zone=ZoneInfo("Europe/Amsterdam")) == run(34, 2)
 
 
 def test_a_monthly_load_has_a_forecast_only_while_it_runs():
     runs = [run(30 * month, 2) for month in range(6)]
-    assert outlooks(at(179), runs) == {}
-    assert outlooks(at(180, 2), runs, states={0: {"running_since": at(180, 2)}})[0].finish == at(180, 2, 10)
+    assert next_loads(at(179), runs) == {}
+    assert next_loads(at(180, 2), runs, states={0: {"running_since": at(180, 2)}})[0].finish == at(180, 2, 10)
 
 
 def test_a_delay_is_taken_to_go_on_until_the_night_is_given_up():
     runs = [run(day, 2) for day in range(10)]
-    assert outlooks(at(10, 2, 10), runs)[0][:2] == (State.OVERDUE, at(10, 2, 40))
-    assert outlooks(at(10, 5), runs)[0][:2] == (State.OVERDUE, at(10, 5, 35))
-    assert outlooks(at(10, 9), runs)[0][:2] == (State.SKIPPED, at(11, 2))
-    assert outlooks(at(19), runs) == {}
-    slow = outlooks(at(10, 2, 20), runs, states={0: {"running_since": at(10, 2)}})[0]
+    assert next_loads(at(10, 2, 10), runs)[0][:2] == (State.OVERDUE, at(10, 2, 40))
+    assert next_loads(at(10, 5), runs)[0][:2] == (State.OVERDUE, at(10, 5, 35))
+    assert next_loads(at(10, 9), runs)[0][:2] == (State.SKIPPED, at(11, 2))
+    assert next_loads(at(19), runs) == {}
+    slow = next_loads(at(10, 2, 20), runs, states={0: {"running_since": at(10, 2)}})[0]
     assert (slow.state, slow.finish) == (State.SLOW, at(10, 2, 50))
-    assert outlooks(at(10, 2, 15), runs, states={0: {"failed_at": at(10, 2, 5)}})[0][:2] == (
+    assert next_loads(at(10, 2, 15), runs, states={0: {"failed_at": at(10, 2, 5)}})[0][:2] == (
         State.FAILED,
         at(10, 2, 45),
     )
-    assert outlooks(at(9, 12), runs, states={0: {"failed_at": at(9, 11)}})[0][:2] == (State.USUAL, at(10, 2))
+    assert next_loads(at(9, 12), runs, states={0: {"failed_at": at(9, 11)}})[0][:2] == (
+        State.USUAL,
+        at(10, 2),
+    )
 
 
 INPUT = [run(day, 2, takes=150 if day == 4 else 20 + day % 3 * 4) for day in range(12)]
@@ -111,18 +114,18 @@ LATE_TONIGHT = {0: {"running_since": at(12, 3, 50)}}
 )
 def test_history_tells_whether_a_table_waits_for_its_input(starts, waits):
     own = [Run(start, start + 600) for start in starts]
-    found = outlooks(at(12, 3, 55), INPUT, own, states=LATE_TONIGHT)
+    found = next_loads(at(12, 3, 55), INPUT, own, states=LATE_TONIGHT)
     assert (found[1].after == 0, found[1].start > found[0].finish) == (waits, waits)
 
 
 def test_a_table_that_has_not_started_at_its_time_is_waiting_after_all():
     own = [run(day, 4) for day in range(5, 12)]
-    assert outlooks(at(12, 4, 6), INPUT, own, states=LATE_TONIGHT)[1].after == 0
+    assert next_loads(at(12, 4, 6), INPUT, own, states=LATE_TONIGHT)[1].after == 0
 
 
 def test_a_table_is_not_overdue_for_the_time_that_it_waited():
     own = [Run(load.finish + 60, load.finish + 660) for load in INPUT]
-    found = outlooks(at(12, 11, 20), [*INPUT, run(12, 11, takes=20)], own)
+    found = next_loads(at(12, 11, 20), [*INPUT, run(12, 11, takes=20)], own)
     assert found[1][:2] == (State.USUAL, at(12, 11, 21))
 
 
