@@ -13,6 +13,7 @@ from monitoring.configuration.documents import MAX_VALUES, Items, Members, Null,
 from monitoring.configuration.sections import FREE_PREFIX, RETENTION_SWITCH, SECTIONS, Section
 from yres.lib.errors import InvalidInput, TooLarge, Unreadable
 from yres.lib.input.parameters import plain
+from yres.lib.input.text import clean_name
 
 
 class Entry(NamedTuple):
@@ -82,6 +83,18 @@ def _entries(section: Section, top: Entry, changes: Changes) -> Iterator[Entry]:
         yield entry
 
 
+def as_exported(row: Any, name: str) -> Any:
+    """A form stores some texts, such as an owner, unmasked. A script holds no secret, and stays exact."""
+    value = getattr(row, name)
+    return clean_name(value) if value and isinstance(value, str) and name != "script" else value
+
+
+def is_as_stored(row: Any, name: str, given: Any) -> bool:
+    if row is None or isinstance(given, Null):
+        return False
+    return bool(given == getattr(row, name) or given == as_exported(row, name))
+
+
 class Values:
     """Reads values. Most come many times in a file, and are read once."""
 
@@ -100,8 +113,7 @@ class Values:
             if (field := fields.get(name)) is None or field.is_relation:
                 continue
             try:
-                is_stored = row is not None and not isinstance(given, Null) and given == getattr(row, name)
-                read[name] = getattr(row, name) if is_stored else self.one(field, given)
+                read[name] = getattr(row, name) if is_as_stored(row, name, given) else self.one(field, given)
             except Unreadable as cause:
                 self._changes.refuse(entry.place.of(name), f"{name} {cause}.")
                 is_good = False

@@ -10,6 +10,7 @@ from django.utils import timezone
 from config_log.models import Environment
 from loadmanagement.tables.changes import Tables
 from monitoring.configuration.documents import write_document
+from monitoring.configuration.entries import as_exported
 from monitoring.configuration.objects import members_of_products
 from monitoring.configuration.sections import (
     PRODUCTS,
@@ -56,7 +57,7 @@ def _entries(
             elif field.is_relation:
                 value = row.table_id and names.written(names.with_id(row.table_id))
             else:
-                value = getattr(row, name)
+                value = as_exported(row, name)
             if value != defaults.get(name):
                 entry[name] = cell_text(value) if isinstance(value, datetime) else value
         if section is not RETENTION or len(entry) > len(section.naming):

@@ -14,7 +14,7 @@ from loadmanagement.models import UsedTable
 from loadmanagement.tables.writing import Overtaken
 from monitoring.alerts.notifications.channels import setting_of
 from monitoring.configuration.documents import Items, Null
-from monitoring.configuration.entries import Entry, Values
+from monitoring.configuration.entries import Entry, Values, is_as_stored
 from monitoring.configuration.sections import Section
 from monitoring.configuration.tables import TableNames
 from monitoring.lineage.models import Product
@@ -133,7 +133,7 @@ class ObjectChanges(Changes):
     def _for_update(self, entry: Entry, given: dict[str, Any], row: Any) -> dict[str, Any]:
         given = self.section.defaults_of(row) | given if self.prune else given
         # A value that stands in the file as it is stored stays so, even if reading would spell it otherwise.
-        as_stored = {n for n, typed in entry.given.items() if type(typed) is str and typed == getattr(row, n)}
+        as_stored = {name for name, typed in entry.given.items() if is_as_stored(row, name, typed)}
         return {
             name: value for name, value in given.items() if name not in {*self.section.naming, *as_stored}
         }

@@ -60,6 +60,8 @@ def fill(api, random):
             201,
             409,
         )
+    # As a form would store it.
+    SourceExpectation.objects.create(environment=environment, source="crm", owner="password=hunter2")
     tables = list(environment.tables.order_by("pk"))
     start = datetime(2099, 1, 1, microsecond=random.choice([0, 123456]), tzinfo=UTC)
     here = {"environment": environment}
@@ -85,6 +87,7 @@ def test_an_export_changes_nothing_where_it_came_from_and_makes_a_copy_elsewhere
     fill(testing, Random(seed))
     exported, events = testing.export(), EventLog.objects.count()
 
+    assert "hunter2" not in exported
     assert not testing.apply(exported, prune=True)["changed"]
     assert (testing.export(), EventLog.objects.count()) == (exported, events)
 
