@@ -93,9 +93,11 @@ def evidence(request: HttpRequest) -> HttpResponseBase:
         return audit_trail(request, period)
     since, until, scope = (period.cleaned_data[name] for name in ("since", "until", "scope"))
     environment = None if scope in ("", _ALL) and _sees_all(request) else environment_of(request)
-    name = "-".join(filter(None, ["evidence", environment and slugify(environment.name)]))
+    name, only = (
+        (f"evidence-{slugify(environment.name)}", environment.pk) if environment else ("evidence", None)
+    )
     return StreamingHttpResponse(
-        export(midnight(since), midnight(until + timedelta(days=1)), environment and environment.pk),
+        export(midnight(since), midnight(until + timedelta(days=1)), only),
         content_type="application/jsonl; charset=utf-8",
         headers={"Content-Disposition": content_disposition_header(True, f"{name}-{since}-to-{until}.jsonl")},
     )

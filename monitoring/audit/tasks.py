@@ -23,7 +23,7 @@ from yres.lib.wording import moment
 # It reads every sealed row, so it keeps out of the night's way.
 DAILY_AT = "12:00"
 NOTICE_TITLE = "Digest of the audit trail"
-_RETRY_AFTER = timedelta(hours=1)
+_RETRY_AFTER = _NEW_FOR = timedelta(hours=1)
 _TONES = {State.WHOLE: Notice.Tone.INFO, State.UNGUARDED: Notice.Tone.WARNING}
 
 
@@ -37,8 +37,8 @@ def queue_if_due(now: datetime) -> None:
     if last := standing.last:
         is_due = last.finished_at < slot or bool(last.error and now - last.finished_at > _RETRY_AFTER)
     else:
-        # A new installation has missed no day.
-        is_due = Seal.objects.filter(number=1, sealed_at__lt=slot).exists()
+        # An installation that was new at that time has missed no day.
+        is_due = Seal.objects.filter(number=1, sealed_at__lt=slot - _NEW_FOR).exists()
     if is_due and not standing.job:
         request_verification(None, standing.kept_digest)
 

@@ -47,6 +47,8 @@ def test_an_auditor_verifies_and_exports_last_month(new_stack, page):
     expect(page.locator("#corrections")).to_contain_text("went from SUCCEEDED to FAILED")
     digest = page.locator("#head").inner_text()
 
+    page.get_by_label("From", exact=True).fill(f"{month_end:%Y-%m}-01")
+    page.get_by_label("To", exact=True).fill(f"{month_end:%F}")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     assert download.value.suggested_filename == f"evidence-{month_end:%Y-%m}-01-to-{month_end:%F}.jsonl"

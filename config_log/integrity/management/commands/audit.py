@@ -69,7 +69,7 @@ class Command(BaseCommand):
         environment = None if name is None else Environment.objects.filter(name__iexact=name.strip()).first()
         if name is not None and not environment:
             raise CommandError(f"There is no environment named {name!r}.")
-        for lines in export(start, end, environment and environment.pk):
+        for lines in export(start, end, environment.pk if environment else None):
             self.stdout.write(lines)
 
 
