@@ -115,7 +115,7 @@ class OldRun:
                 load = OldLoad(
                     name=row.name,
                     began_at=row.times[0],
-                    start=load and self._claim_start(load.start, row),
+                    start=self._claim_start(load.start, row) if load else None,
                     pipeline_id=pipeline_id if is_own else None,
                 )
                 by_name.setdefault(row.name.text, load)
@@ -151,7 +151,7 @@ class OldRun:
             said.ends_workflow if self.is_workflow else said.outcome for said in endings
         )
 
-    def keep_new_loads(self, stored_ids: Collection[int], stored_until: datetime | None) -> None:
+    def keep_new_loads(self, stored_ids: Collection[int | None], stored_until: datetime | None) -> None:
         """Drop those that an earlier import has stored, which had these old ids and this run up to then."""
         new = []
         for load in self.loads:
