@@ -22,7 +22,8 @@ _ORCHESTRATORS = {"adf": "ADF", "synapse": "Synapse", "fabric": "Fabric"}
 def excerpt(column: str) -> Case:
     """The head and the tail of a long text, so that a list of them stays small."""
     ends = Concat(Left(column, _EXCERPT_CHARACTERS), Value("\n … "), Right(column, _EXCERPT_CHARACTERS))
-    too_long = GreaterThan(Length(column), 2 * _EXCERPT_CHARACTERS)
+    # Measuring only the start saves unpacking the whole text.
+    too_long = GreaterThan(Length(Left(column, 2 * _EXCERPT_CHARACTERS + 1)), 2 * _EXCERPT_CHARACTERS)
     return Case(When(too_long, then=ends), default=F(column), output_field=TextField())
 
 

@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from django.db.models import Case, F, Func, IntegerField, TextField, Value, When
 from django.db.models.functions import Concat, Left, StrIndex, Substr
-from django.db.models.lookups import Contains, GreaterThan, LessThanOrEqual
+from django.db.models.lookups import Exact, GreaterThan, LessThanOrEqual
 
 # What comes after this much of an error is a stack trace or a dump, which varies without telling more.
 _READ_CHARACTERS = 1500
@@ -79,9 +79,9 @@ def telling_part(column: str) -> Case:
     size = Func(column, function="octet_length", output_field=IntegerField())
     return Case(
         When(LessThanOrEqual(size, enough), then=F(column)),
-        When(Contains(Left(column, _READ_CHARACTERS), _OTHER_OUTPUT), then=Left(column, _READ_CHARACTERS)),
         When(
-            GreaterThan(StrIndex(column, Value(_TRACEBACK)), 0),
+            GreaterThan(StrIndex(column, Value(_TRACEBACK)), 0)
+            & Exact(StrIndex(Left(column, _READ_CHARACTERS), Value(_OTHER_OUTPUT)), 0),
             then=Concat(Value(_TRACEBACK), Substr(frames, past_frames, enough), output_field=text),
         ),
         default=Left(column, enough),

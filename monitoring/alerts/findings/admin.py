@@ -31,7 +31,7 @@ class FindingAdmin(LogAdmin):
     list_select_related = ["load__table"]
     list_filter = ["kind", ("dismissed_at", admin.EmptyFieldListFilter)]
     search_fields = ["detail"]
-    search_help_text = "A table, or words of the finding"
+    search_help_text = "A table, a kind, or words of the finding"
     fields = readonly_fields = ("kind", "of_load", "started", "detail", "figures", "dismissed")
     csv_fields = [
         "load",
@@ -49,7 +49,8 @@ class FindingAdmin(LogAdmin):
             return queryset, False
         tables = named(environment_of(request).tables.all(), text)
         by_words, _ = super().get_search_results(request, queryset, text)
-        return by_words | queryset.filter(load__table__in=tables), False
+        kinds = [kind for kind in IncidentKind if text.lower() in kind.label.lower()]
+        return by_words | queryset.filter(load__table__in=tables) | queryset.filter(kind__in=kinds), False
 
     @admin.display(description="numbers")
     def figures(self, finding: Finding) -> str:

@@ -220,3 +220,12 @@ def test_without_a_launcher_the_steps_fit_the_orchestrator(
 
     assert orchestrator_of(workflow) == orchestrator
     assert words in page.section("steps")
+
+
+def test_the_steps_for_a_run_with_no_table_do_not_give_a_plan_that_would_leave_it_out(api):
+    api.report("cube", "Refresh", "Failed", WorkflowID="night", PipelineName="Cube")
+
+    page = Staff("olga", "Operator").open(f"loadmanagement/workflow/{Workflow.objects.get().pk}/run-again/")
+
+    assert "Cube" in page.section("to-run")
+    assert "Start these runs again" in page.section("steps")

@@ -14,6 +14,7 @@ from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, UsedT
 from monitoring.alerts.incidents.sweep import update_incidents
 from monitoring.alerts.models import Incident, SourceExpectation
 from monitoring.models import LS_Pipeline
+from monitoring.tasks import do_chores
 from tests.support.callers import at, named
 from tests.support.staff import MONITORING, ago, load_page
 from yres.console.matching import runs_by_error, workflows_by_error
@@ -102,6 +103,16 @@ def test_possible_duplicates_are_found_by_the_name_shown(operator, api):
 
     for text, count in (("erp.dbo.b", 1), ("erp.dbo.z", 0)):
         assert len(operator.open("loadmanagement/possibleduplicate/", q=text).rows) == count
+
+
+def test_findings_are_found_by_the_kind_shown(viewer, api):
+    api.start("run")
+    api.report("run", "Read rows", Rows=1000)
+    api.end("run", Rows=12)
+    do_chores()
+
+    for text, count in (("counts differ", 1), ("no rows", 0)):
+        assert len(viewer.open("alerts/finding/", q=text).rows) == count
 
 
 def test_search_finds_workflows_and_runs_by_name_and_error_and_numbers_as_they_are_shown(viewer, api):

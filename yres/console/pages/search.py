@@ -87,6 +87,7 @@ def _queries(environment: Environment, text: str) -> dict[str, Any]:
         .annotate(latest_status=LatestStatus())
     )
     lines = ProcessLog.objects.filter(lines_matching(environment, text), environment=environment)
+    failures = LoadLog.objects.filter(loads_by_error(text), environment=environment)
     packages = PackageExecution.objects.filter(environment=environment, pk=as_id(text) or 0)
     workflows = Workflow.objects.filter(environment=environment)
     by_key = Q(key__in=[key, *packages.values_list("run_key", flat=True)])
@@ -103,8 +104,12 @@ def _queries(environment: Environment, text: str) -> dict[str, Any]:
         "runs": _latest(runs, "datetime", by_key, runs_by_name(text), runs_by_error(text)),
         # The shortest names first, so that one which is typed in full comes out on top.
         "tables": tables.order_by(Length("table"), "source", "schema", "table"),
-        "failures": loads.filter(loads_by_error(text)).order_by(_newest_match("happened_at"), "-pk"),
-        "lines": with_text(lines).order_by(_newest_match("timestamp"), "-pk"),
+        "failures": loads.filter(pk__in=_newest(failures, "happened_at")).order_by(
+            _newest_match("happened_at"), "-pk"
+        ),
+        "lines": with_text(ProcessLog.objects.filter(pk__in=_newest(lines, "timestamp"))).order_by(
+            _newest_match("timestamp"), "-pk"
+        ),
     }
 
 
@@ -113,10 +118,15 @@ def _latest(rows: QuerySet[Any], time: str, by_id: Q, by_name: Q, by_error: Q) -
     ids = rows.values("pk")
     found = ids.filter(by_id).union(
         ids.filter(by_name).order_by(f"-{time}")[:ROWS],
-        ids.filter(by_error).order_by(_newest_match(time))[:ROWS],
+        _newest(rows.filter(by_error), time),
     )
     latest = rows.model.objects.filter(pk__in=found).order_by(_newest_match(time), "-pk")
     return latest.defer("error", "evidence").annotate(error_excerpt=excerpt("error"))
+
+
+def _newest(rows: QuerySet[Any], time: str) -> QuerySet[Any]:
+    """The ids of those to show. In one query with them, the text of every match would be read."""
+    return rows.order_by(_newest_match(time), "-pk").values("pk")[:ROWS]
 
 
 def _newest_match(time: str) -> OrderBy:
