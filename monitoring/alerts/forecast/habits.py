@@ -48,18 +48,20 @@ class Habit(NamedTuple):
     waits_for: tuple[int, ...] = ()
     # How long after the last of those it starts.
     lag: float = 0
+    # One of the usual starts of a table that loads at an interval.
+    anchor: float = 0
 
     def slot_from(self, moment: float, zone: tzinfo) -> Slot | None:
         """Its first usual load at or after a moment."""
         if not self.timetable:
-            return Slot(moment, self.runtime) if self.interval else None
+            return self._by_interval(moment)
         clock = _clock(moment, zone)
         return self._slot(clock, bisect_left(self.timetable, (clock % WEEK,)), zone)
 
     def slot_after(self, start: float, zone: tzinfo) -> Slot | None:
         """The usual load that follows one which started then. A load may be a quarter of the gap early."""
         if not self.timetable:
-            return Slot(start + self.interval, self.runtime) if self.interval else None
+            return self._by_interval(start + (self.interval or 0) / 4)
         clock = _clock(start, zone)
         position = bisect_left(self.timetable, (clock % WEEK,))
         before, after = self._start(position - 1), self._start(position)
@@ -73,6 +75,9 @@ class Habit(NamedTuple):
         position = bisect_left(self.timetable, (clock % WEEK,))
         is_past = clock % WEEK - self._start(position - 1) < self._start(position) - clock % WEEK
         return self._slot(clock, position - is_past, zone)
+
+    def _by_interval(self, moment: float) -> Slot | None:
+        return Slot(moment + (self.anchor - moment) % self.interval, self.runtime) if self.interval else None
 
     def _start(self, position: int) -> float:
         weeks, position = divmod(position, len(self.timetable))
@@ -90,7 +95,7 @@ def learn(runs: Sequence[Run], inputs: Mapping[int, Sequence[Run]], zone: tzinfo
         return None
     runtime = round(median(run.finish - run.start for run in runs[-_RECENT_LOADS:]))
     if interval := _steady_interval(runs):
-        return _with_inputs(Habit(runtime, interval), runs, inputs, zone)
+        return _with_inputs(_at_interval(runs, interval, runtime), runs, inputs, zone)
 
     clocks = [_clock(run.start, zone) for run in runs]
     days = _by_day(runs, clocks, day_start(clocks[-_RECENT_LOADS:]))
@@ -99,7 +104,7 @@ def learn(runs: Sequence[Run], inputs: Mapping[int, Sequence[Run]], zone: tzinfo
         runs = [loads[0][0] for loads in days.values()]
         slots = _once_a_day({day: loads[0][1] for day, loads in days.items()})
     elif not (slots := _several_a_day(_by_day(runs, clocks, _longest_pause(clocks)))):
-        return Habit(runtime, round(median(b.start - a.start for a, b in pairwise(runs))) or None)
+        return _at_interval(runs, median(b.start - a.start for a, b in pairwise(runs)), runtime)
     timetable = sorted(Slot(round(slot.start) % WEEK, round(slot.runtime)) for slot in slots)
     return _with_inputs(Habit(runtime, None, tuple(timetable)), runs, inputs, zone)
 
@@ -111,7 +116,14 @@ def _steady_interval(runs: Sequence[Run]) -> float | None:
     if (usual := median(gaps)) > DAY * 3 / 4:
         return None
     steady = [gap for gap in gaps if abs(gap - usual) <= usual / 5]
-    return round(usual) if len(steady) >= 0.8 * len(gaps) and sum(steady) >= 0.8 * sum(gaps) else None
+    return usual if len(steady) >= 0.8 * len(gaps) and sum(steady) >= 0.8 * sum(gaps) else None
+
+
+def _at_interval(runs: Sequence[Run], interval: float, runtime: float) -> Habit:
+    """Its latest loads together set the beat, so that one late start does not move all that follow."""
+    interval, last = max(round(interval), 1), runs[-1].start
+    offsets = [(run.start - last + interval / 2) % interval - interval / 2 for run in runs[-_RECENT_LOADS:]]
+    return Habit(runtime, interval, anchor=round(last + median(offsets)))
 
 
 Days = dict[int, list[tuple[Run, Slot]]]

@@ -71,6 +71,8 @@ def _detail(policy: Policy, forecast: Forecast, first: Forecast, first_name: str
     late_by = math.ceil((forecast.expected_at - (forecast.due_at or forecast.expected_at)) / _ROUND_TO)
     load = f"Load {first.load_id} of {first_name}" if first.load_id else f"The load of {first_name}"
     holds_up = f"{load} {doing(first)}"
+    if first.state == State.USUAL and forecast.due_at and first.starts_at > forecast.due_at:
+        holds_up = f"No load of {first_name} is expected before the deadline"
     if first.state == State.RUNNING and first.usual_start and first.starts_at - first.usual_start > _ROUND_TO:
         holds_up += f", and started {duration(first.starts_at - first.usual_start)} later than usual"
     terms = policy.in_words if policy.max_age_seconds else due_in_words(policy).rstrip(".")

@@ -172,6 +172,22 @@ def test_only_a_deadline_that_still_needs_a_load_is_at_risk(night, api):
     }
 
 
+def test_no_load_is_expected_on_a_holiday_and_a_deadline_that_moved_can_be_at_risk(night, api):
+    """Monday 1 April is Easter Monday."""
+    night.go_to(march(31, 12))
+    night.table("daily", deadline="06:00", holidays="NL")
+    night.table("weekly", deadline="0 6 * * 1", holidays="NL")
+    load_at(night, "daily", *(march(day, 2) for day in range(24, 32)))
+    load_at(night, "weekly", *(march(day, 2) for day in range(-3, 26, 7)))
+    assert sweep_at(night, march(32, 5, 50)) == []
+    assert forecasts(api) == {"daily": ("02T02:01", False), "weekly": ("08T02:01", False)}
+    assert sweep_at(night, march(32, 19)) == ["1 table at risk of being late"]
+    assert forecasts(api)["weekly"] == ("08T02:01", True)
+    assert "No load of erp.dbo.weekly is expected before the deadline" in Incident.objects.get().summary
+    night.load("weekly")
+    assert sweep_at(night, march(32, 19, 1)) == ["Resolved: 1 table at risk of being late"]
+
+
 def test_a_product_is_expected_with_its_last_table_and_its_owner_hears_of_a_risk(night, api, chain, settings):
     settings.ALERT_CHANNELS |= {"finance": "json://127.0.0.1:1"}
     AlertRule.objects.create(channel="finance", owner="Finance")

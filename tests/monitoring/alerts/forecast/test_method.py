@@ -61,6 +61,7 @@ def test_under_five_loads_are_too_few():
         pytest.param(
             [run(0, h) for h in (*range(0, 240, 24), *range(240, 270, 3))], run(0, 270), id="more often"
         ),
+        pytest.param([run(0, h) for h in range(30)] + [run(0, 30, 25)], run(0, 31), id="hourly, once late"),
         pytest.param([run(0, 7 * n) for n in range(20)], run(0, 140), id="every seven hours"),
         pytest.param([run(0, 0, 5 * n, takes=1) for n in range(250)], run(0, 0, 1250, takes=1), id="all day"),
     ],
