@@ -158,6 +158,11 @@ class LockedLoads:
                 return self.get(pk, self._holders[pk])
         return None
 
+    def rival(self, load: Load) -> Load | None:
+        """A load that has begun on a partner of this holder's table, from before they shared a lock."""
+        holders = filter(None, map(self.holder, self.partners(load.table_id)[1:]))
+        return next((it for it in holders if it.id != load.id and it.status != Status.PLANNED), None)
+
     def held_against(self, table_id: int, load_id: int | None) -> Holder | None:
         """Who has the table, unless it is this load."""
         holder = self.holder(table_id)
@@ -214,6 +219,9 @@ class LockedLoads:
         last_result_at = history.table.last_result_at
         # A start that is dated before a known result comes late, so today's watermark was not its own.
         if last_result_at is None or (load.happened_at < last_result_at and not is_answered):
+            return load
+        # Nor was it if the load was over by then: a start with no date of its own is dated by its arrival.
+        if load.result and earliest_time(load) < load.happened_at:
             return load
         history.judge()
         load, source_id = history.loads[load.id], history.table.watermark_load_id

@@ -200,6 +200,12 @@ def ask_for_lock(load: Load, holder: Load | None) -> Load:
     return replace(load, blocked_by_id=holder.id, skipped_at=load.happened_at)
 
 
+def give_way(load: Load, holder: Load) -> Load:
+    """A planned load after it starts, and finds that `holder` is at work on its table under another name."""
+    at = max(load.happened_at, load.locked_at or load.happened_at)
+    return replace(load, blocked_by_id=holder.id, skipped_at=at, unlocked_at=at)
+
+
 def pass_by(load: Load, holder: Load | None) -> Load:
     """The load after it turns out to be running without having asked, while `holder` has its table."""
     if holder is None or load.locked_at or load.blocked_by_id:

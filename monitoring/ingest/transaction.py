@@ -200,6 +200,9 @@ class _Transaction:
         is_recent = report.at >= self.locked.now - state.LIVE_WINDOW
         may_be_live = is_first_start and report.in_own_call and is_recent
         load = self._take_table(load, report, is_live=may_be_live)
+        may_refuse = is_first_start and report.takes_lock and not report.is_delayed
+        if may_refuse and load.is_open and load.holds_lock and (rival := self.locked.rival(load)):
+            load = state.give_way(load, rival)
         # A run that is waiting for this answer loads from today's watermark, whatever its clock says.
         is_live = may_be_live and load.holds_lock
         if not (known or load.planned_at or is_live) and (overruled := self.locked.overruling(load)):

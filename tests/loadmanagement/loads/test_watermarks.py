@@ -299,6 +299,14 @@ def test_a_load_that_was_planned_after_a_failure_is_not_voided_by_the_date_of_it
     assert api.end("slow", WorkflowID="night", LatestRecord="7", DateTime=at(1))["latest_record"] == "7"
 
 
+def test_a_start_that_comes_after_its_own_result_builds_on_no_later_value(api):
+    api.end("first", LatestRecord="10", DateTime=at(0))
+    api.end("second", LatestRecord="20", DateTime=at(1))
+    api.start("first")
+
+    assert api.report("second", "check", "Failed", DateTime=at(2))["latest_record"] == "10"
+
+
 def test_a_failure_that_arrives_late_voids_all_that_built_on_its_value(api):
     nights(api, "10", "20", "30", "40")
     api.report("night 1", "check", "Failed", DateTime=at(1.5))

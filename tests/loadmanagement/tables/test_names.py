@@ -130,6 +130,16 @@ def test_while_a_merge_waits_either_holder_blocks_both_names(api, first, last):
     assert tables() == {"erp.dbo.items": ["dw.items"]}
 
 
+def test_a_plan_gives_way_to_a_run_that_turns_out_to_hold_its_table_under_another_name(api):
+    holder = start(api, "a", **TARGET)["load_id"]
+    api.plan("w", "items")
+
+    refused = start(api, "b", **FULL, **TARGET, WorkflowID="w")
+
+    assert (refused["proceed"], refused["load_status"]) == (False, "SKIPPED")
+    assert refused["held_by"]["load_id"] == holder
+
+
 @pytest.mark.parametrize("path", ["load-status", "load-status/batch"])
 def test_a_merge_waits_for_no_holder_that_is_past_its_timeout(api, path):
     load(api, "a", **TARGET)

@@ -425,7 +425,7 @@ class Model:
 
     def _start(self, now, time, load, latest, own_call):
         """Says whether it is a live start."""
-        is_old = time < now - DAY
+        is_old, partners = time < now - DAY, self.of(*self.sharing_lock(load.table))
         if load.is_open and not load.holds:
             if is_old and any(
                 other.had_begun_by > time and other.status != "SKIPPED" for other in self.of(load.table)
@@ -433,9 +433,15 @@ class Model:
                 load.presumed = "unfinished"
             else:
                 self._ask(load)
+        elif load.is_open and any(it is not load and it.holds and it.status != "PLANNED" for it in partners):
+            # Its plan is from before the two names were known to be one table.
+            load.holds, load.refused = False, True
         if is_live := load.holds and own_call and not is_old:
             load.moved = max(load.moved, latest + JUST_AFTER - time)
-        if (own_call and load.succeeded_at is None and not load.failures) or time > latest:
+        # It has the watermark of now if it is told so, or if no value is dated after it.
+        is_late = any(it.value and (it.succeeded_at or -INFINITY) > time for it in self.of(load.table))
+        is_over = any(it < time for it in load.times(lambda it: it.step in (END, None)) + load.failures)
+        if (own_call and load.succeeded_at is None and not load.failures) or not (is_late or is_over):
             self._hand(load)
         return is_live
 

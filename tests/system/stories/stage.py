@@ -1,5 +1,6 @@
 """Plays stories side by side on one clock, so that they share each sweep, and then rolls them back."""
 
+import re
 import traceback
 from collections import defaultdict
 from contextlib import contextmanager
@@ -16,10 +17,9 @@ from tests.system.stories.checks import Broken, Check
 from tests.system.stories.pipelines import Pipelines, moment, read_mapped_report
 from tests.system.stories.script import Story
 
-# The others send, seal and clean up.
-CHORES = [
-    chore for chore in tasks.CHORES if chore.__name__ not in ("send_notices", "audit_catalog", "seal_logs")
-]
+# These send, seal, measure and forecast, of which no story asks.
+LEFT_OUT = ("send_notices", "audit_catalog", "seal_logs", "measure_growth", "update_forecasts")
+CHORES = [chore for chore in tasks.CHORES if chore.__name__ not in LEFT_OUT]
 # One story in so many is also played with its reports sent singly.
 REPLAYED = 4
 RAISES = "Nothing raises"
@@ -94,15 +94,12 @@ class Stage:
         return [self.problems.get(check) for check in self.checks[: len(stories)]]
 
     def shrink(self, story, problem):
-        """A story that breaks the same statement and can lose no action, and what goes wrong in it."""
-        statement = problem.partition(":")[0]
-        with_replays = "singly" in problem or statement == RAISES
+        """A story that goes wrong in the same way and can lose no action, and what goes wrong in it."""
+        kind, with_replays = _kind(problem), "singly" in problem or problem.startswith(RAISES)
 
         def still_failing(cuts):
             problems = self.play([story.without(cut) for cut in cuts], with_replays) if cuts else []
-            return [
-                (cut, it) for cut, it in zip(cuts, problems, strict=True) if it and it.startswith(statement)
-            ]
+            return [(cut, it) for cut, it in zip(cuts, problems, strict=True) if it and _kind(it) == kind]
 
         for parts in (Story.runs, Story.pieces):
             while needless := [cut for cut, _ in still_failing(parts(story))]:
@@ -162,6 +159,11 @@ class Stage:
             yield
         except (Broken, AssertionError) as error:
             self.problems[check] = f"{error} That is at {self.now}."
+
+
+def _kind(problem):
+    """Its words, without its values and names."""
+    return re.findall(r"(?<= )[a-z]+(?= )", problem)
 
 
 def _is_replayed(story):
