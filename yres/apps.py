@@ -4,6 +4,8 @@ from django.db.models.signals import post_migrate, pre_migrate
 
 class YresConfig(AppConfig):
     name = "yres"
+    # This app is the first in INSTALLED_APPS, so this file comes after every view.
+    sql_views = ["access/readers.sql"]
 
     def ready(self) -> None:
         from yres.access import readers

@@ -66,7 +66,10 @@ class ConsoleAdmin(ModelAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = super().get_queryset(request)
-        if not (viewer_of(request).is_confined and (field := environment_field(self.model))):
+        return self.confine(request, rows) if viewer_of(request).is_confined else rows
+
+    def confine(self, request: HttpRequest, rows: QuerySet[Any]) -> QuerySet[Any]:
+        if not (field := environment_field(self.model)):
             return rows
         here = Q((field, environment_of(request).pk))
         # An action works on whichever rows it is given, and has checked its permission only here.
@@ -202,9 +205,13 @@ class HistoryPage(ConsoleAdmin):
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> Any:
         response = super().history_view(request, object_id, extra_context)
         if isinstance(response, TemplateResponse) and (context := response.context_data):
-            revisions = context["object"].revisions.all()
+            revisions = self.revisions_of(context["object"])
             context["revisions"] = Paginator(revisions, 50).get_page(request.GET.get("p"))
         return response
+
+    def revisions_of(self, obj: Any) -> Any:
+        """The newest first."""
+        return obj.revisions.all()
 
 
 class ChoiceFilter(admin.SimpleListFilter):

@@ -1,10 +1,12 @@
+from typing import Any
+
 import django.db.models.deletion
 import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
 
-def free_the_name_consumer(apps, schema_editor):
+def free_the_name_consumer(apps: Any, schema_editor: Any) -> None:
     """A group that someone has named Consumer keeps its members and permissions, and is not the new role."""
     groups = apps.get_model("auth", "Group").objects
     name = "Consumer"

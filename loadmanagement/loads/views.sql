@@ -2,7 +2,8 @@ CREATE OR REPLACE FUNCTION internal.seconds(since timestamptz, until timestamptz
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN until < since THEN 0 ELSE date_part('epoch', until - since) END;
 
-CREATE OR REPLACE VIEW LoadManagement.LoadLog AS
+-- For views that join it. PostgreSQL cannot look up a join's rows in a view that confines readers.
+CREATE OR REPLACE VIEW internal.load_log AS
 SELECT e.name AS Environment, l.id AS RowId, l.table_id AS TableID,
        t.source AS Source, t.schema AS SourceSchema, t.table AS SourceTable, nullif(t.target, '') AS TargetTable,
        coalesce(l.source_type, nullif(t.source_type, '')) AS SourceType, l.trigger_name AS TriggerName,
@@ -27,10 +28,12 @@ JOIN config_log_environment e ON e.id = l.environment_id
 JOIN loadmanagement_usedtable t ON t.id = l.table_id
 LEFT JOIN loadmanagement_workflow w ON w.id = l.workflow_id;
 
+CREATE OR REPLACE VIEW LoadManagement.LoadLog AS TABLE internal.load_log;
+
 CREATE OR REPLACE VIEW LoadManagement.vwLatestLoad AS
 SELECT l.*
 FROM loadmanagement_usedtable t
-JOIN LoadManagement.LoadLog l ON l.RowId = t.latest_load_id;
+JOIN internal.load_log l ON l.RowId = t.latest_load_id;
 
 CREATE OR REPLACE VIEW LoadManagement.vwExtractor AS
 SELECT e.name AS Environment, t.id AS TableID,

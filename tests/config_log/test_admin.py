@@ -43,18 +43,23 @@ def test_a_key_is_shown_once_and_works_until_it_is_revoked(staff, environment, m
         assert secret not in text
         assert key.digest not in text
 
-    admin.post(f"/admin/yres/apikey/{key.pk}/change/", {"name": "adf", "yres_apikey_revoke": ""})
+    assert "This cannot be undone" in admin.get(f"/admin/yres/apikey/{key.pk}/revoke/").text
+    assert Api(secret).get("loads").status_code == 200
+    admin.post(f"/admin/yres/apikey/{key.pk}/revoke/", {"confirmed": "yes"})
 
     assert Api(secret).get("loads").status_code == 401
     assert EventLog.objects.get(event_type="CHANGE_API_KEY").changed_by == "administrator"
 
 
-def test_only_an_administrator_revokes_keys(staff, api):
+def test_only_an_administrator_revokes_keys_and_is_asked_first(staff, api):
     form = {"action": "revoke_selected", "_selected_action": ApiKey.objects.get().pk}
 
-    staff("Auditor").post("/admin/yres/apikey/", form)
+    admin = staff("Administrator")
+
+    staff("Auditor").post("/admin/yres/apikey/", form | {"confirmed": "yes"})
+    assert "Revoke 1 key?" in admin.post("/admin/yres/apikey/", form).text
     assert ApiKey.objects.get().revoked_at is None
-    staff("Administrator").post("/admin/yres/apikey/", form)
+    admin.post("/admin/yres/apikey/", form | {"confirmed": "yes"})
     assert ApiKey.objects.get().revoked_at
 
 

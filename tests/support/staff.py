@@ -9,6 +9,8 @@ from django.contrib.auth.models import Group, User
 from django.test import Client
 from django.utils import timezone
 
+from config_log.models import Environment
+
 MONITORING = "loadmanagement/monitoring/"
 
 
@@ -45,9 +47,11 @@ class Page:
 
 
 class Staff:
-    def __init__(self, name, *roles):
+    def __init__(self, name, *roles, **role_by_environment):
         self.user = User.objects.create(username=name, is_staff=True)
         self.user.groups.set(Group.objects.filter(name__in=roles))
+        for environment, role in role_by_environment.items():
+            self.user.environment_roles.create(role=role, environment=Environment.objects.named(environment))
         self.client = Client()
         self.client.force_login(self.user)
 

@@ -1,5 +1,6 @@
 """Turns what the identity provider says of a person into a user with roles."""
 
+import logging
 import re
 from contextlib import suppress
 from typing import Any
@@ -12,13 +13,19 @@ from django.db import transaction
 from django.db.models import Q
 
 from config_log.actors import acting_as
-from config_log.models import recording
+from config_log.models import Environment, recording
+from yres.access.roles import set_environment_roles
 from yres.lib.errors import Refusal
+from yres.lib.input.names import fold
 from yres.lib.input.text import clean
 from yres.lib.roles import Role
 from yres.models import SignOnAccount
 
+logger = logging.getLogger(__name__)
+
 Claims = dict[str, Any]
+# Each with the id of its environment, or None for all.
+Roles = set[tuple[str, int | None]]
 
 # Its second version, in any of Microsoft's clouds, and its first.
 _ENTRA_ISSUER = re.compile(r"/v2\.0/?$|^https://sts\.windows\.net/")
@@ -64,12 +71,26 @@ def _subject(claims: Claims) -> str:
     return claims["sub"]
 
 
-def _roles(claims: Claims) -> list[str]:
+def _roles(claims: Claims) -> Roles:
     """The roles that the person's groups give. Entra ID's app roles count as groups."""
     held: set[object] = set()
     for claim in (claims.get("groups") or [], claims.get("roles") or []):
         held.update(map(_comparable, [claim] if isinstance(claim, str) else claim))
-    return [role for role, groups in settings.SIGN_ON_GROUPS.items() if held & set(map(_comparable, groups))]
+    roles: Roles = {
+        (role, None)
+        for role, groups in settings.SIGN_ON_GROUPS.items()
+        if held & set(map(_comparable, groups))
+    }
+    environments = {fold(environment.name): environment.pk for environment in Environment.objects.all()}
+    for role, pairs in settings.SIGN_ON_GROUPS_BY_ENVIRONMENT.items():
+        for name, group in pairs:
+            if fold(name) not in environments:
+                logger.warning(
+                    "YRES_OIDC_%s_GROUPS_BY_ENVIRONMENT: no environment is named %r.", role.upper(), name
+                )
+            elif _comparable(group) in held:
+                roles.add((role, environments[fold(name)]))
+    return roles
 
 
 def _comparable(group: Any) -> object:
@@ -79,7 +100,7 @@ def _comparable(group: Any) -> object:
     return str(group)
 
 
-def _update(user: User, claims: Claims, roles: list[str]) -> User:
+def _update(user: User, claims: Claims, roles: Roles) -> User:
     name = name_in(claims)
     if not User.objects.filter(username=name).exists():
         user.username = name
@@ -93,7 +114,9 @@ def _update(user: User, claims: Claims, roles: list[str]) -> User:
     with recording(User.objects.filter(Q(pk=user.pk) | Q(username=user.username))):
         user.save()
         own_groups = user.groups.exclude(name__in=list(Role))
-        user.groups.set([*own_groups, *Group.objects.filter(name__in=roles)])
+        in_all = [role for role, environment_id in roles if not environment_id]
+        user.groups.set([*own_groups, *Group.objects.filter(name__in=in_all)])
+    set_environment_roles(user, [(role, environment_id) for role, environment_id in roles if environment_id])
     SignOnAccount.objects.update_or_create({"issuer": claims["iss"], "subject": _subject(claims)}, user=user)
     return user
 

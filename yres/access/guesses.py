@@ -15,7 +15,7 @@ from axes.handlers.database import AxesDatabaseHandler
 from axes.models import AccessAttempt
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import reverse
@@ -40,8 +40,7 @@ class Handler(AxesDatabaseHandler):
         name = name_to_count(request, credentials)
         if not name or _IN_BROWSER in name:
             return False
-        recent = AccessAttempt.objects.filter(attempt_time__gte=timezone.now() - settings.AXES_COOLOFF_TIME)
-        failures = recent.aggregate(
+        failures = _recent_attempts().aggregate(
             here=Sum("failures_since_start", filter=Q(ip_address=request.axes_ip_address), default=0),
             in_all=Sum("failures_since_start", default=0),
         )
@@ -51,6 +50,21 @@ class Handler(AxesDatabaseHandler):
         """Unlocking a name also unlocks that user's own browsers."""
         in_browsers = AccessAttempt.objects.filter(username__startswith=f"{username}{_IN_BROWSER}")
         return super().reset_attempts(username=username, **others) + in_browsers.delete()[0]
+
+
+def locked_names() -> set[str]:
+    """The names that are stopped now, for strangers or in one of the user's own browsers."""
+    counts = _recent_attempts().values("username").annotate(failures=Sum("failures_since_start"))
+    locked = counts.filter(failures__gte=settings.AXES_FAILURE_LIMIT).exclude(username=None)
+    return {row["username"].partition(_IN_BROWSER)[0] for row in locked}
+
+
+def are_all_strangers_stopped() -> bool:
+    return _recent_attempts().aggregate(sum=Sum("failures_since_start", default=0))["sum"] >= FAILURES_IN_ALL
+
+
+def _recent_attempts() -> QuerySet[Any]:
+    return AccessAttempt.objects.filter(attempt_time__gte=timezone.now() - settings.AXES_COOLOFF_TIME)
 
 
 def name_to_count(request: HttpRequest, credentials: dict[str, Any] | None) -> str | None:

@@ -1,14 +1,19 @@
 """Logins that can read the SQL views, and nothing else."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from django.db import ProgrammingError, connection, transaction
 from psycopg import errors, sql
 
+from config_log.actors import current_actor
+from config_log.events.recording import record_event
+from config_log.models import Environment
 from yres.lib.db import views
 from yres.lib.errors import Conflict, InvalidInput
+from yres.lib.input.names import fold
 
 # PostgreSQL would cut a longer name short.
 MAX_NAME_BYTES = 63
@@ -22,11 +27,19 @@ _CREATE = """
     -- A forgotten transaction would hold up the next upgrade.
     ALTER ROLE {reader} SET idle_in_transaction_session_timeout = '10min';
 """
+_IS_ANY_CONFINED = """
+    SELECT FROM pg_auth_members reader JOIN pg_auth_members confined USING (member)
+    WHERE pg_get_userbyid(reader.roleid) = %s
+      AND pg_get_userbyid(confined.roleid) ~ '^readers_of_.* in [0-9]+$' AND NOT confined.admin_option
+"""
+_HAS_BARRIER = "SELECT FROM pg_class WHERE oid = %s AND 'security_barrier=true' = ANY (reloptions)"
+_MAY_READ = "SELECT WHERE has_table_privilege(%s, %s::oid, 'SELECT')"
 
 
 @transaction.atomic
-def create_reader(name: str) -> str:
-    """Make the login and give its URL. The password is in that URL only."""
+def create_reader(name: str, environment_names: Sequence[str] = ()) -> str:
+    """Make the login and give its URL, which alone has the password. With no environments, it reads all."""
+    confinements = [_confinement(environment) for environment in environment_names]
     if not (name.isprintable() and 0 < len(name.encode()) <= MAX_NAME_BYTES):
         raise InvalidInput(f"NAME must be 1 to {MAX_NAME_BYTES} bytes of printable text.")
     if _exists(name):
@@ -37,22 +50,39 @@ def create_reader(name: str) -> str:
         password.encode(), name.encode(), b"scram-sha-256"
     )
     try:
-        if not _exists(_group()):
-            _execute("CREATE ROLE {group}")
+        for role in (_group(), *confinements):
+            if not _exists(role):
+                _execute("CREATE ROLE {role}", role=sql.Identifier(role))
         _execute(_CREATE, reader=sql.Identifier(name), verifier=sql.Literal(verifier.decode()))
+        for role in set(confinements):
+            _execute("GRANT {role} TO {reader}", role=sql.Identifier(role), reader=sql.Identifier(name))
     except ProgrammingError as error:
         raise Conflict(f"The login cannot be made: {_cause(error)}.") from None
     grant_views()
+    # The audit of the database has only the owner's login as the actor.
+    reads = ", ".join(environment_names) or "all environments"
+    record_event(
+        None,
+        "ADD_LOGIN",
+        object_type="LOGIN",
+        object_name=name,
+        detail=f"Reads {reads}",
+        actor=current_actor(),
+    )
     return _url(name, password)
 
 
+@transaction.atomic
 def grant_views(**signal: Any) -> None:
     """Runs after every `migrate`, for new views, and since a restored database has no grants."""
-    if not _exists(_group()):
-        return
+    has_readers, is_any_confined = _exists(_group()), _holds(_IS_ANY_CONFINED, _group())
     for item in views.installed():
         schema = item.name.partition(".")[0]
-        if item.relation and schema in views.READERS_SCHEMAS and not _may_read(item.relation):
+        if not (item.relation and schema in views.READERS_SCHEMAS):
+            continue
+        if _holds(_HAS_BARRIER, item.relation) != is_any_confined:
+            _execute(f"ALTER VIEW {item.name} SET (security_barrier = {str(is_any_confined).lower()})")
+        if has_readers and not _holds(_MAY_READ, _group(), item.relation):
             _execute(f"GRANT USAGE ON SCHEMA {schema} TO {{group}}; GRANT SELECT ON {item.name} TO {{group}}")
 
 
@@ -61,15 +91,25 @@ def _group() -> str:
     return f"readers_of_{connection.settings_dict['NAME']}".encode()[:MAX_NAME_BYTES].decode(errors="ignore")
 
 
+def _confinement(name: str) -> str:
+    """The role whose members `readers.sql` confines to this environment. It has no privileges."""
+    environments = list(Environment.objects.all())
+    for environment in environments:
+        if fold(environment.name) == fold(name):
+            ending = f" in {environment.pk}"
+            return _group().encode()[: MAX_NAME_BYTES - len(ending)].decode(errors="ignore") + ending
+    raise InvalidInput(
+        f"There is no environment named {name!r}. There are: {', '.join(map(str, environments))}."
+    )
+
+
 def _exists(role: str) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT FROM pg_roles WHERE rolname = %s", [role])
-        return cursor.rowcount > 0
+    return _holds("SELECT FROM pg_roles WHERE rolname = %s", role)
 
 
-def _may_read(relation: int) -> bool:
+def _holds(query: str, *parameters: Any) -> bool:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT WHERE has_table_privilege(%s, %s::oid, 'SELECT')", [_group(), relation])
+        cursor.execute(query, parameters)
         return cursor.rowcount > 0
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib.auth.models import Group, User
+from django.db import transaction
 from django.db.models import Q
 
 from yres.lib.roles import Role
@@ -39,6 +40,7 @@ def set_environment_roles(user: Any, roles: Iterable[tuple[str, int]]) -> None:
         user.environment_roles.create(role=role, environment_id=environment_id)
 
 
+@transaction.atomic
 def is_last_administrator(*users: User) -> bool:
     """Whether nobody could manage users without these. Ask in the transaction that takes their rights."""
     # Two administrators who remove each other at once must take turns.

@@ -44,10 +44,26 @@ def _issuer(url: str) -> str:
     return url.removesuffix("/.well-known/openid-configuration").rstrip("/")
 
 
+def _groups_by_environment(text: str) -> list[tuple[str, str]]:
+    pairs = [tuple(map(str.strip, item.partition("="))) for item in text.split(",") if item.strip()]
+    if not all(map(all, pairs)):
+        raise ValueError(text)
+    return [(environment, group) for environment, _, group in pairs]
+
+
 _LOOPBACK = [("http", host) for host in ("localhost", "127.0.0.1", "::1")]
 
 SIGN_ON_ISSUER = env.parsed("YRES_OIDC_ISSUER", "", _issuer, "an https address")
 SIGN_ON_GROUPS = {role.value: env.list(f"YRES_OIDC_{role.name}_GROUPS") for role in Role}
+SIGN_ON_GROUPS_BY_ENVIRONMENT: dict[str, list[tuple[str, str]]] = {
+    role.value: env.parsed(
+        f"YRES_OIDC_{role.name}_GROUPS_BY_ENVIRONMENT",
+        [],
+        _groups_by_environment,
+        "pairs such as Test=contractors, with commas between them",
+    )
+    for role in Role
+}
 OIDC_RP_CLIENT_ID = env.str("YRES_OIDC_CLIENT_ID")
 OIDC_RP_CLIENT_SECRET = env.str("YRES_OIDC_CLIENT_SECRET")
 OIDC_RP_SCOPES = env.str("YRES_OIDC_SCOPES", "openid profile email")
@@ -57,7 +73,8 @@ OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10
 
 if SIGN_ON_ISSUER:
-    if not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and any(SIGN_ON_GROUPS.values())):
+    _has_groups = any([*SIGN_ON_GROUPS.values(), *SIGN_ON_GROUPS_BY_ENVIRONMENT.values()])
+    if not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and _has_groups):
         raise ImproperlyConfigured(
             "YRES_OIDC_ISSUER needs YRES_OIDC_CLIENT_ID, YRES_OIDC_CLIENT_SECRET, "
             "and groups for a role, such as YRES_OIDC_VIEWER_GROUPS."

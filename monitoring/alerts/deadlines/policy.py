@@ -68,7 +68,9 @@ def terms_in_words(deadline: str, zone: str, max_age_seconds: int | None, holida
 
 
 def policies_of(tables: QuerySet[UsedTable]) -> dict[int, Policy]:
-    sources = {(row.environment_id, fold(row.source)): row for row in SourceExpectation.objects.all()}
+    # Plain values, since a page may not load another environment's rows as objects.
+    expectations = SourceExpectation.objects.values_list(named=True)
+    sources = {(row.environment_id, fold(row.source)): row for row in expectations}
     rows = tables.values_list(
         *("id", "environment_id", "source", "schema", "table", "active"),
         *("owner", "deadline", "deadline_zone", "max_age_seconds", "registered_at", "holidays"),

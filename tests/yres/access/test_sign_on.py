@@ -9,10 +9,11 @@ from django.contrib.auth.models import Group, User
 from django.test import Client
 from django.urls import include, path
 
-from config_log.models import EventLog
+from config_log.models import Environment, EventLog
 from tests.yres.access.provider import CLIENT_ID, CLIENT_SECRET, Provider, new_key
 from yres.access import guesses
 from yres.access.accounts import user_for
+from yres.access.roles import roles_of
 
 OPERATORS = "5f0c1e7a-9b1d-4c58-8a55-0d6f2e3b7c11"
 ANN = {"sub": "a1", "preferred_username": "ann@example.com", "name": "Ann", "groups": [OPERATORS, "other"]}
@@ -68,6 +69,29 @@ def test_a_mapped_group_gives_a_user_with_that_role(sign_on):
     added = EventLog.objects.get(event_type="ADD_USER")
     assert added.changed_by == "single sign-on"
     assert "groups: Operator" in added.script
+
+
+def test_a_group_gives_a_role_in_some_environments_until_the_provider_takes_it_away(sign_on, settings):
+    for name in ("Production", "Test", "Acceptance"):
+        Environment.objects.named(name)
+    settings.SIGN_ON_GROUPS_BY_ENVIRONMENT = {
+        "Operator": [("test", "contractors"), ("Acceptance", "testers"), ("Gone", "contractors")],
+        "Viewer": [("Acceptance", "contractors")],
+    }
+
+    browser, page = sign_on(groups=["contractors"])
+    assert roles_of(get_user(browser)) == ["Operator in Test", "Viewer in Acceptance"]
+    assert "Test" in page
+    assert "Production" not in page
+
+    browser, _ = sign_on(groups=["testers"])
+    assert roles_of(get_user(browser)) == ["Operator in Acceptance"]
+    taken = EventLog.objects.filter(event_type="DELETE_ROLE").values_list("changed_by", "object_name")
+    assert ("single sign-on", "ann@example.com: Operator in Test") in taken
+
+    assert "none of the groups" in sign_on(groups=[])[1]
+    assert roles_of(User.objects.get()) == []
+    assert Environment.objects.count() == 3
 
 
 def test_roles_and_name_follow_the_provider_at_each_login(sign_on):

@@ -1,18 +1,22 @@
+from http import HTTPStatus
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from unfold.decorators import action
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from config_log.admin import formats
 from config_log.admin.base import EnvironmentAdmin, HistoryPage
 from config_log.admin.pages import render_page
+from config_log.admin.templatetags.console import page_url
 from config_log.admin.viewer import environment_of
 from yres.access import keys
 from yres.lib.api.callers import Scope
+from yres.lib.wording import counted
 from yres.models import ApiKey
 
 
@@ -30,7 +34,7 @@ class ApiKeyAdmin(HistoryPage, EnvironmentAdmin):
     search_fields = ["name", "prefix"]
     ordering = ["-revoked_at", "name"]
     actions = ["revoke_selected"]
-    actions_submit_line = ["revoke"]
+    actions_detail = ["revoke"]
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
         return ["name", "environment", *(["prefix", "allows", "state", "created"] if obj else ["scopes"])]
@@ -57,17 +61,31 @@ class ApiKeyAdmin(HistoryPage, EnvironmentAdmin):
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:
         # The secret gets its own page, since a message would pass through a cookie or the session.
-        return render_page(request, "access/new_key.html", "New API key", key=obj, secret=obj.secret)
+        response = render_page(request, "access/new_key.html", "New API key", key=obj, secret=obj.secret)
+        # With these, a reload leads to the key's page, and makes no second key.
+        response.status_code, response["Location"] = HTTPStatus.CREATED, page_url(obj)
+        return response
 
-    @action(description="Revoke", permissions=["change"])
-    def revoke(self, request: HttpRequest, key: ApiKey) -> None:
-        keys.revoke(key)
-        messages.success(request, f"{key} is revoked. It stops working within 5 seconds.")
+    def has_revoke_permission(self, request: HttpRequest, object_id: str) -> bool:
+        key = self.get_object(request, object_id)
+        return key is not None and not key.revoked_at and self.has_change_permission(request)
+
+    @action(description="Revoke", permissions=["revoke"])
+    def revoke(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return self.revoke_selected(request, self.get_queryset(request).filter(pk=object_id))
 
     @admin.action(description="Revoke selected keys", permissions=["change"])
-    def revoke_selected(self, request: HttpRequest, selected: QuerySet[ApiKey]) -> None:
-        for key in selected:
-            self.revoke(request, key)
+    def revoke_selected(self, request: HttpRequest, selected: QuerySet[ApiKey]) -> HttpResponse:
+        if not (active := list(selected.filter(revoked_at=None))):
+            messages.info(request, "Those keys were revoked already.")
+        elif "confirmed" not in request.POST:
+            return render_page(
+                request, "access/revoke.html", f"Revoke {counted(len(active), 'key')}?", keys=active
+            )
+        for key in active:
+            keys.revoke(key)
+            messages.success(request, f"{key} is revoked. It stops working within 5 seconds.")
+        return redirect("admin:yres_apikey_changelist")
 
     @admin.display(description="Scopes")
     def allows(self, key: ApiKey) -> str:

@@ -124,8 +124,8 @@ def _apply(scripts: list[str], mark: str) -> None:
                 f"A view cannot be upgraded: {error}. Objects of your own depend on {kept}. "
                 "Drop yours, run `yres migrate`, and create them again."
             ) from error
-    for kind, name in _definitions(scripts):
-        _execute(f"COMMENT ON {kind} {name} IS %s", [mark])
+        for kind, name in _definitions([script]):
+            _execute(f"COMMENT ON {kind} {name} IS %s", [mark])
     _keep_grants(before)
 
 

@@ -13,9 +13,12 @@ class Command(BaseCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         create = actions.add_parser("create", help="Make a login and print its URL. It is shown this once.")
         create.add_argument("name")
+        create.add_argument(
+            "--environment", action="append", default=[], help="Read only this one. Repeatable. Default: all."
+        )
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         try:
-            self.stdout.write(create_reader(name.strip()))
+            self.stdout.write(create_reader(name.strip(), options["environment"]))
         except Refusal as refusal:
             raise CommandError(refusal) from None
