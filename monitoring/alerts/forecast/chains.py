@@ -20,7 +20,7 @@ DOING = {
 def chains_of(forecasts: Iterable[Forecast]) -> list[list[Forecast]]:
     """For each, the forecasts of the tables that decide it, from the first to load to its own table."""
     forecasts = list(forecasts)
-    known = {forecast.table_id: forecast for forecast in forecasts if forecast.table_id}
+    known: dict[int | None, Forecast] = {each.table_id: each for each in forecasts if each.table_id}
     wanted = {forecast.after_id for forecast in forecasts}
     while wanted := wanted - known.keys() - {None}:
         found = list(Forecast.objects.filter(table__in=wanted))
