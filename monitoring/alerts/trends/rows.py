@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 from django.utils.html import format_html_join
@@ -89,7 +89,7 @@ def _seconds_to_spare(table_ids: list[int]) -> dict[int, float]:
     deliveries = Delivery.objects.filter(
         table__in=table_ids, due_at__gt=timezone.now() - _DELIVERED_SINCE, period__ends_at=None
     ).exclude(margin_seconds=None)
-    margins = defaultdict(list)
+    margins: dict[Any, list[Any]] = defaultdict(list)
     for table_id, margin in deliveries.order_by("-due_at").values_list("table_id", "margin_seconds"):
         margins[table_id].append(margin)
     return {pk: median(found[:_DELIVERIES]) for pk, found in margins.items()}

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
+from monitoring.alerts.forecast.entries import entries_of, forecasts_in, timeline
 from monitoring.alerts.forecast.models import Forecast
-from monitoring.alerts.forecast.pages import entries_of, forecasts_in, timeline
 
 ROWS_SHOWN = 4
 
