@@ -30,6 +30,8 @@ def run(bench: Bench) -> None:
     sweep(stack)
     quiet = median(sweep(stack) for _ in range(ROUNDS))
     bench.figure("A sweep over 6,000 tables and 30,000 edges", quiet, "s", at_most=5)
+    stack.sql("DELETE FROM lineage_review")
+    bench.figure("The same, when it judges every table again, as each hour", sweep(stack), "s", at_most=5)
 
     _load(stack, "failing", inputs, range(1), "Failed")
     bench.figure("The same, when a root of 3,000 tables fails", sweep(stack), "s", at_most=5)

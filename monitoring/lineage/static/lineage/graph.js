@@ -24,6 +24,7 @@ function zoomThatFits() {
 function setZoom(value) {
   zoom = Math.min(Math.max(value, 0.05), 1.6);
   graph.style.setProperty("--zoom", zoom);
+  graph.classList.toggle("y-far", zoom < 0.4);
   light(null);
   centre(graph.querySelector('.y-box[tabindex="0"]') ?? graph.querySelector(".y-box[aria-current]"));
 }
