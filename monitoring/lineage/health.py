@@ -1,8 +1,9 @@
 """Health, for queries. `views.sql` has the rule, so the API, the pages and the SQL views give one answer."""
 
 from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import models
 from django.db.models import Count, Func, QuerySet
@@ -53,11 +54,22 @@ LastGoodAt = _column("last_good_load", "finished_at", models.DateTimeField())
 DataAsOf = _column("product_health", "data_as_of", models.DateTimeField())
 
 
-def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:
+class Diagnosis(NamedTuple):
+    health: str
+    cause: str | None
+    root_id: int | None
+    last_good_at: datetime | None
+
+
+def diagnoses(table_ids: Iterable[int]) -> dict[int, Diagnosis]:
     """By a prepared statement, since planning health takes longer than reading it for a page of tables."""
+    return {pk: Diagnosis(*row) for pk, *row in _health_in_full(tables=as_array(table_ids))}
+
+
+def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:
     return {
-        pk: {"last_good_at": at, "health": health, "health_cause": cause}
-        for pk, health, cause, at in _health_in_full(tables=as_array(table_ids))
+        pk: {"last_good_at": found.last_good_at, "health": found.health, "health_cause": found.cause}
+        for pk, found in diagnoses(table_ids).items()
     }
 
 

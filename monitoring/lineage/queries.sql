@@ -111,8 +111,8 @@ RETURNING r.id;
 SELECT id, health FROM internal.table_health WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 
 -- name: health_in_full
--- The same, with its cause and the time of the last good load.
-SELECT id, health, cause, last_good_at FROM internal.table_health
+-- The same, with its cause, the table that this names, and the time of the last good load.
+SELECT id, health, cause, root_id, last_good_at FROM internal.table_health
 WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 
 -- name: health_of_products

@@ -12,7 +12,7 @@ from django.utils.safestring import mark_safe
 from config_log.admin.pages import address
 from loadmanagement.models import UsedTable
 from monitoring.lineage.graph import Graph
-from monitoring.lineage.health import ProductHealth, TableHealth, TableHealthCause
+from monitoring.lineage.health import ProductHealth, diagnoses
 from monitoring.lineage.models import Product
 from monitoring.lineage.pages.formats import PROBLEMS, health_tone
 from monitoring.lineage.pages.layout import MOST_ROUTED, lay_out
@@ -97,20 +97,19 @@ def _nearest(graph: Graph, up: dict[int, int], down: dict[int, int], root_id: in
 
 def _table_boxes(graph: Graph, table_ids: list[int]) -> dict[int, Box]:
     """Each comes after those that feed it."""
-    rows = UsedTable.objects.filter(pk__in=table_ids).values_list(
-        "pk", "source", "schema", "table", TableHealth(), TableHealthCause()
-    )
+    found = diagnoses(table_ids)
+    rows = UsedTable.objects.filter(pk__in=found).values_list("pk", "source", "schema", "table")
     url = address("lineage", table="")
     boxes = {
         pk: Box(
             "table",
             table,
             ".".join(filter(None, (source, schema))),
-            f"{graph.names[pk]}\n{cause or ''}".strip(),
-            health,
+            f"{graph.names[pk]}\n{found[pk].cause or ''}".strip(),
+            found[pk].health,
             f"{url}{pk}",
         )
-        for pk, source, schema, table, health, cause in rows
+        for pk, source, schema, table in rows
     }
     return {pk: boxes[pk] for pk in _in_order(graph, boxes.keys())}
 

@@ -1,5 +1,7 @@
 """A table's graph, with a list of the tables on it."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -8,10 +10,9 @@ from django.shortcuts import redirect
 from config_log.admin.pages import Filters, find, id_field, page_of, render_page, require
 from loadmanagement.models import UsedTable
 from monitoring.lineage.graph import Graph
-from monitoring.lineage.health import health_of_tables
+from monitoring.lineage.health import diagnoses, health_of_tables
 from monitoring.lineage.models import Product
 from monitoring.lineage.pages.drawing import draw
-from monitoring.lineage.pages.formats import with_health
 from monitoring.lineage.pages.matches import offered_matches
 
 ROWS = 50
@@ -28,10 +29,11 @@ class GraphFilters(Filters):
 def lineage(request: HttpRequest) -> HttpResponse:
     require(request, "loadmanagement.view_usedtable")
     filters = GraphFilters.read(request)
-    table = find(request, with_health(UsedTable.objects.all()), filters["table"])
-    if not table:
+    table: Any = find(request, UsedTable.objects.all(), filters["table"])
+    if not (table and (found := diagnoses([table.pk]).get(table.pk))):
         messages.warning(request, "Choose a table that exists, and then Lineage.")
         return redirect("admin:monitoring")
+    table.health, table.cause, table.root_id, _ = found
     graph = Graph.of(table.environment_id)
     direction, depth = filters["direction"] or "", filters["depth"]
     up = graph.upstream([table.pk], 0 if direction == "down" else depth)

@@ -65,7 +65,7 @@ def health_overview(context: template.Context) -> dict[str, Any]:
 
 @register.inclusion_tag("lineage/cause.html")
 def health_cause(table: Any) -> dict[str, Any]:
-    """For a table that has come through `with_health`."""
+    """For a table that has the attributes that `with_health` gives."""
     incidents = Incident.objects.filter(resolved_at=None, symptoms__table=table, symptoms__cleared_at=None)
     return {"table": table, "incidents": incidents.distinct().order_by("pk")[:FEW_ROWS]}
 
