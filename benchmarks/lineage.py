@@ -16,15 +16,6 @@ from tests.support.server import Stack
 EDGES, FED, SOURCES = 30_000, 3000, 100
 # More than the two weeks over which a table's usual order of loads is read.
 NIGHTS = 16
-# New deadlines are applied to the past over several sweeps, which is no part of an ordinary one.
-_CATCH_UP = """
-from django.utils.timezone import now
-from monitoring.alerts.deadlines.record import record_deliveries
-from monitoring.tasks import do_chores
-while record_deliveries(now()):
-    pass
-do_chores()
-"""
 
 
 def run(bench: Bench) -> None:
@@ -35,8 +26,8 @@ def run(bench: Bench) -> None:
     inputs = _inputs()
 
     _load(stack, "first", inputs, range(history.TABLES))
-    stack.run("shell", "--no-imports", "--command", _CATCH_UP)
     stack.sql("VACUUM ANALYZE")
+    sweep(stack)
     quiet = median(sweep(stack) for _ in range(ROUNDS))
     bench.figure("A sweep over 6,000 tables and 30,000 edges", quiet, "s", at_most=5)
     stack.sql("DELETE FROM lineage_review")
