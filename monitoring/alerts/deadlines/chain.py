@@ -44,7 +44,7 @@ def chain_of(delivery: Delivery, now: datetime) -> list[Link]:
         links.append(link := _link(delivery, table_id, since, until))
         delivered = [load for load in link.attempts if load.good]
         until = delivered[-1].happened_at if delivered else until
-        inputs = graph.inputs.get(table_id, set()) - {link.table.id for link in links}
+        inputs = graph.inputs.get(table_id, frozenset()) - {link.table.id for link in links}
         table_id = _last_ready(sorted(inputs), since, until, is_needed=False)
     return links[::-1]
 

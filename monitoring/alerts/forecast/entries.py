@@ -67,7 +67,9 @@ class Entry(NamedTuple):
 def entries_of(forecasts: Iterable[Forecast]) -> list[Entry]:
     forecasts = list(forecasts)
     chains = chains_of(forecasts)
-    tables = UsedTable.objects.filter(pk__in={link.table_id for chain in chains for link in chain})
+    tables = UsedTable.objects.filter(
+        pk__in={link.table_id for chain in chains for link in chain if link.table_id}
+    )
     names = {table.pk: str(table) for table in tables.only("source", "schema", "table")}
     wanted = [forecast.product_id for forecast in forecasts if forecast.product_id]
     products = dict(Product.objects.filter(pk__in=wanted).values_list("pk", "name"))
@@ -76,7 +78,7 @@ def entries_of(forecasts: Iterable[Forecast]) -> list[Entry]:
             forecast,
             products.get(forecast.product_id, "")
             if forecast.product_id
-            else names.get(forecast.table_id, ""),
+            else names.get(forecast.table_id or 0, ""),
             [Link(link, names[link.table_id]) for link in chain if link.table_id in names],
         )
         for forecast, chain in zip(forecasts, chains, strict=True)

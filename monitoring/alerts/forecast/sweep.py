@@ -58,7 +58,7 @@ class _Forecaster:
         streams = LoadLog.objects.filter(status__in=OPEN, streamed_at__isnull=False)
         for pk in streams.values_list("table_id", flat=True):
             self.loads.pop(pk, None)
-        inputs: dict[int, set[int]] = {}
+        inputs: dict[int, frozenset[int]] = {}
         ranks: dict[int, int] = {}
         for graph in map(Graph.of, environments_with_lineage()):
             inputs |= graph.inputs
@@ -135,6 +135,7 @@ class _Forecaster:
         late = late_products(self.now) if threatened else {}
         for product, table_ids, tables in products:
             at_risk = [table for table in tables if table in threatened and product.id not in late]
+            due_at: datetime | None
             if at_risk:
                 last, due_at = self._last(at_risk), min(map(threatened.__getitem__, at_risk))
             elif tables and len(tables) == len(table_ids):

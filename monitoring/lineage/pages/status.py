@@ -74,7 +74,7 @@ def standings(products: QuerySet[Product]) -> list[Standing]:
     forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=rows)}
     at_risk = {pk for pk, forecast in forecasts.items() if forecast.at_risk}
     chains = dict(zip(forecasts, chains_of(forecasts.values()), strict=True))
-    linked = {link.table_id for chain in chains.values() for link in chain}
+    linked = {link.table_id for chain in chains.values() for link in chain if link.table_id}
     tables = UsedTable.objects.filter(pk__in={row.root_id for row in rows} | linked)
     names = {pk: _plain_name(*name) for pk, *name in tables.values_list("pk", "source", "table")}
     policies = policies_of(tables)
@@ -92,7 +92,9 @@ def standings(products: QuerySet[Product]) -> list[Standing]:
             _in_words(row.data_as_of),
             _in_words(forecasts[row.pk].expected_at if row.pk in forecasts else None),
             row.pk in at_risk,
-            [f"{names.get(link.table_id, 'Data')} {doing(link)}" for link in chain] if is_under_way else [],
+            [f"{names.get(link.table_id or 0, 'Data')} {doing(link)}" for link in chain]
+            if is_under_way
+            else [],
         )
 
     return [standing(row) for row in sorted(rows, key=lambda row: Health.values.index(row.health))]
