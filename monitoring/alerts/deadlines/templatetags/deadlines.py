@@ -82,7 +82,11 @@ def table_deadline(table: UsedTable) -> dict[str, Any]:
         "policy": policy,
         "next_due_at": next_due_times([policy], now).get(table.pk),
         "lateness": next(iter(lateness_of([policy], now)), None),
-        "windows": [window for window in open_windows(now) if covers(window, policy)],
+        "windows": [
+            window
+            for window in open_windows(now).filter(environment=table.environment_id)
+            if covers(window, policy)
+        ],
     }
 
 
