@@ -174,7 +174,8 @@ def _stale_tables(
 
 
 def _assess(snapshot: Snapshot, late: dict[int, datetime], held_up: dict[int, Key]) -> Iterator[Assessed]:
-    tables, inputs = snapshot.tables, {}
+    tables = snapshot.tables
+    inputs: dict[int, list[int]] = {}
     for graph in graphs_of(snapshot).values():
         inputs |= graph.inputs_outside_cycles
     active = {pk for pk, table in tables.items() if table.active}

@@ -60,7 +60,7 @@ def draw(graph: Graph, up: dict[int, int], down: dict[int, int], root_id: int | 
     numbers = {pk: number for number, pk in enumerate(tables, len(boxes))}
     edges = [(number, numbers[pk]) for number, readers in enumerate(outside.values()) for pk in readers]
     for pk, box in tables.items():
-        inputs = graph.inputs.get(pk, set())
+        inputs = graph.inputs.get(pk, frozenset[int]())
         edges += [(numbers[each], numbers[pk]) for each in inputs & tables.keys()]
         if pk in up:
             box.more_inputs = len(inputs - tables.keys()) + len(graph.outside.get(pk, set()) - outside.keys())
