@@ -52,6 +52,7 @@ def _queue(environment: Environment, now: datetime) -> None:
 def catch_up(job: Job) -> None:
     """Carry out an environment's runs. What this misses is queued again at the next sweep."""
     environment, now = job.environment, datetime.fromisoformat(job.arguments["now"])
+    assert environment
     with retention_lock(environment):
         while run := environment.retention_runs.filter(started_at=None).order_by("pk").first():
             carry_out(run)
