@@ -105,6 +105,10 @@ class History:
             self.judge_again(since, 0 if load.success_is_withdrawn else load.id)
         self.remember(load)
         self._update_table(load)
+        if before and _began_by(load) < _began_by(before) == self.table.last_load_at:
+            # Its start has come after its result, so another load may be the latest.
+            later = self.loads_from((_began_by(load), 0)) | self.active
+            self.table.last_load_at = _latest(*map(_began_by, filter(_dates_table, later.values())))
         if withdraws:
             self.judge()
 
@@ -160,8 +164,7 @@ class History:
     def _update_table(self, load: Load) -> None:
         """Keep what the table's row says about its loads up to date."""
         table, result = self.table, load.result
-        # An open load that has sent only steps may yet send its start, which they must not make look stale.
-        if load.status != Status.SKIPPED and (load.started_at or load.planned_at or not load.is_open):
+        if _dates_table(load):
             table.last_load_at = _latest(table.last_load_at, _began_by(load))
         if not load.is_open:
             table.last_report_at = _latest(table.last_report_at, load.last_report_at)
@@ -285,9 +288,16 @@ def _judged_facts(load: Load) -> tuple[Any, ...]:
     )
 
 
+def _dates_table(load: Load) -> bool:
+    """An open load that has sent only steps may yet send its start, which they must not make look stale."""
+    return load.status != Status.SKIPPED and bool(load.started_at or load.planned_at or not load.is_open)
+
+
 def _began_by(load: Load) -> datetime:
     """A load that has sent only steps is dated by their arrival, but it had begun by their own time."""
-    return load.happened_at if load.started_at or load.planned_at or load.result else load.last_report_at
+    if load.planned_at:
+        return max(load.happened_at, load.planned_at)
+    return load.happened_at if load.started_at or load.result else load.last_report_at
 
 
 def _start_of_voiding(load: Load) -> Position:

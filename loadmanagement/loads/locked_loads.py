@@ -160,6 +160,8 @@ class LockedLoads:
 
     def rival(self, load: Load) -> Load | None:
         """A load that has begun on a partner of this holder's table, from before they shared a lock."""
+        if not (load.is_open and load.holds_lock):
+            return None
         holders = filter(None, map(self.holder, self.partners(load.table_id)[1:]))
         return next((it for it in holders if it.id != load.id and it.status != Status.PLANNED), None)
 

@@ -199,10 +199,7 @@ class _Transaction:
 
         is_recent = report.at >= self.locked.now - state.LIVE_WINDOW
         may_be_live = is_first_start and report.in_own_call and is_recent
-        load = self._take_table(load, report, is_live=may_be_live)
-        may_refuse = is_first_start and report.takes_lock and not report.is_delayed
-        if may_refuse and load.is_open and load.holds_lock and (rival := self.locked.rival(load)):
-            load = state.give_way(load, rival)
+        load = self._take_table(load, report, is_first_start=is_first_start, is_live=may_be_live)
         # A run that is waiting for this answer loads from today's watermark, whatever its clock says.
         is_live = may_be_live and load.holds_lock
         if not (known or load.planned_at or is_live) and (overruled := self.locked.overruling(load)):
@@ -212,7 +209,7 @@ class _Transaction:
         is_answered = report.in_own_call and not load.result
         return self.locked.hand_watermark(load, is_answered=is_answered) if is_first_start else load
 
-    def _take_table(self, load: Load, report: StatusReport, is_live: bool) -> Load:
+    def _take_table(self, load: Load, report: StatusReport, is_first_start: bool, is_live: bool) -> Load:
         """A load that is new or has just started, after it is given its table or is not."""
         ended_at = None if load.joined_by_plan else self.links.ended_at(load.workflow_id)
         if ended_at and load.happened_at <= ended_at:
@@ -223,6 +220,8 @@ class _Transaction:
         elif report.is_delayed and (holder := self.locked.holder(load.table_id)):
             # Its run cannot be told to stop. If it began before the holder, it may have ended by then too.
             return load if load.happened_at < holder.happened_at else state.pass_by(load, holder)
+        elif report.takes_lock and is_first_start and (rival := self.locked.rival(load)):
+            return state.give_way(load, rival)
         elif report.takes_lock and load.evidence.started_at:
             load = self.locked.with_lock(load, is_live=is_live)
         return state.pass_by(load, self.locked.holder(load.table_id))

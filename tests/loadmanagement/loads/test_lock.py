@@ -80,6 +80,13 @@ def test_a_load_that_has_sent_only_a_step_is_later_than_an_old_start_if_its_step
     assert api.start("old", DateTime=at(0))["proceed"] is proceed
 
 
+def test_a_load_whose_start_came_after_its_result_is_later_than_an_old_start_only_by_that_start(api):
+    api.end("first", DateTime=at(10))
+    api.start("first", DateTime=at(0))
+
+    assert api.start("second", DateTime=at(5))["proceed"]
+
+
 def test_heartbeats_keep_the_table_and_are_no_progress(api, environment):
     load_id = api.start("long")["load_id"]
     UsedTable.objects.update(timeout_seconds=100)

@@ -12,7 +12,7 @@ from loadmanagement.tables import aliases
 from loadmanagement.tables.merging import merge_waiting_tables
 from loadmanagement.tables.names import TableName
 from monitoring.tasks import do_chores
-from tests.support.callers import NIGHT, Api, at
+from tests.support.callers import NIGHT, Api, at, minutes_ago
 from yres.access.keys import create_key
 from yres.lib.api.callers import Scope
 from yres.lib.input.names import name_key
@@ -134,8 +134,9 @@ def test_a_plan_gives_way_to_a_run_that_turns_out_to_hold_its_table_under_anothe
     holder = start(api, "a", **TARGET)["load_id"]
     api.plan("w", "items")
 
-    refused = start(api, "b", **FULL, **TARGET, WorkflowID="w")
+    refused = start(api, "b", **FULL, **TARGET, WorkflowID="w", DateTime=minutes_ago(5))
 
+    assert not LoadLog.objects.exclude(moved_seconds=0)
     assert (refused["proceed"], refused["load_status"]) == (False, "SKIPPED")
     assert refused["held_by"]["load_id"] == holder
 

@@ -178,7 +178,7 @@ class History:
 
         built_on = [
             *load.handed,
-            *(self.watermark(at)[1] for at in (load.planned_at, load.began_at) if at is not None),
+            *(self._source_at(at) for at in (load.planned_at, load.began_at) if at is not None),
         ]
         times = [self.voided_at[other] for other in built_on if other in self.voided_at]
         has_begun = bool(load.reports)
@@ -190,6 +190,12 @@ class History:
                 times.append(other.failed_at)
         if times:
             self.voided_at[load] = min(times)
+
+    def _source_at(self, at):
+        """Whatever a load's clock says, its value was not there before one that it was handed."""
+        _, source = self.watermark(at)
+        handed = filter(None, source.handed if source else [])
+        return source if all(it.succeeded_at < at for it in handed) else None
 
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""

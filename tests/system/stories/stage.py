@@ -24,8 +24,7 @@ CHORES = [chore for chore in tasks.CHORES if chore.__name__ not in LEFT_OUT]
 REPLAYED = 4
 RAISES = "Nothing raises"
 
-# A rollback drops all prepared statements, and PostgreSQL would plan each anew five times. It also takes
-# the tables for as empty as the last vacuum found them.
+# Each vacuum makes PostgreSQL plan every statement anew, and take the tables for empty.
 PLANNER_SETTINGS = (
     "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 )
