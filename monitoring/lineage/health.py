@@ -15,7 +15,9 @@ from yres.lib.db.statements import Statement, as_array
 
 _health_of_tables = Statement("monitoring.lineage", "health_of_tables")
 _health_in_full = Statement("monitoring.lineage", "health_in_full")
-_health_of_products = Statement("monitoring.lineage", "health_of_products")
+_unwell_tables = Statement("monitoring.lineage", "unwell_tables")
+_health_of_products = Statement("monitoring.lineage", "health_of_products", more="")
+_products_in_full = Statement("monitoring.lineage", "health_of_products", more=", cause, root_id, data_as_of")
 
 
 class Health(models.TextChoices):
@@ -66,6 +68,11 @@ def diagnoses(table_ids: Iterable[int]) -> dict[int, Diagnosis]:
     return {pk: Diagnosis(*row) for pk, *row in _health_in_full(tables=as_array(table_ids))}
 
 
+def product_diagnoses(product_ids: Iterable[int]) -> dict[int, Diagnosis]:
+    """A product's `last_good_at` is the oldest of its tables'."""
+    return {pk: Diagnosis(*row) for pk, *row in _products_in_full(products=as_array(product_ids))}
+
+
 def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:
     return {
         pk: {"last_good_at": found.last_good_at, "health": found.health, "health_cause": found.cause}
@@ -75,8 +82,8 @@ def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:
 
 def _product_fields(product_ids: Collection[int]) -> dict[int, dict[str, Any]]:
     return {
-        pk: {"health": health, "health_cause": cause, "data_as_of": at}
-        for pk, health, cause, at in _health_of_products(products=as_array(product_ids))
+        pk: {"health": found.health, "health_cause": found.cause, "data_as_of": found.last_good_at}
+        for pk, found in product_diagnoses(product_ids).items()
     }
 
 
@@ -95,6 +102,15 @@ PRODUCT_FIELDS = [
 
 def health_of_tables(table_ids: Iterable[int]) -> dict[int, str]:
     return dict(_health_of_tables(tables=as_array(table_ids)))
+
+
+def health_of_products(product_ids: Iterable[int]) -> dict[int, str]:
+    return dict(_health_of_products(products=as_array(product_ids)))
+
+
+def unwell_tables(environment_id: int) -> dict[int, str]:
+    """The health of each table that is not `ok`. It is the quickest way to know that of all."""
+    return dict(_unwell_tables(environment=environment_id))
 
 
 def count_by_health(rows: QuerySet[UsedTable] | QuerySet[Product]) -> dict[str, int]:

@@ -110,14 +110,20 @@ RETURNING r.id;
 -- The health of each of these tables.
 SELECT id, health FROM internal.table_health WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 
+-- name: unwell_tables
+-- The tables of an environment that are not `ok`, with their health.
+SELECT id, health FROM internal.table_health
+WHERE id = ANY (ARRAY(SELECT id FROM internal.maybe_unwell WHERE environment_id = (SELECT %(environment)s::bigint)))
+  AND health <> 'ok';
+
 -- name: health_in_full
 -- The same, with its cause, the table that this names, and the time of the last good load.
 SELECT id, health, cause, root_id, last_good_at FROM internal.table_health
 WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 
 -- name: health_of_products
--- The health of each of these products, with its cause and the age of its data.
-SELECT id, health, cause, data_as_of FROM internal.product_health
+-- The health of each of these products, with any further columns.
+SELECT id, health {more} FROM internal.product_health
 WHERE id = ANY ((SELECT %(products)s::bigint[])::bigint[]);
 
 -- name: take_news

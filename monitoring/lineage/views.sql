@@ -136,6 +136,31 @@ LEFT JOIN LATERAL (
     LIMIT 1
 ) h ON true;
 
+-- The tables of which some branch above may be true. All others are `ok`, and this finds that out in a
+-- third of the time. A new branch above needs a condition here.
+CREATE OR REPLACE VIEW internal.maybe_unwell AS
+SELECT t.id, t.environment_id
+FROM loadmanagement_usedtable t
+LEFT JOIN lineage_assessment a ON a.table_id = t.id
+LEFT JOIN lineage_outlook o ON o.table_id = t.id AND o.product_id IS NULL
+LEFT JOIN LATERAL (
+    SELECT id, happened_at, finished_at, workflow_id, unconfirmed FROM loadmanagement_loadlog
+    WHERE table_id = t.id AND good ORDER BY happened_at DESC, id DESC LIMIT 1
+) good ON true
+WHERE good.id IS NULL OR good.unconfirmed
+   OR a.table_id IS NOT NULL AND (a.late_since IS NOT NULL OR a.load_id IS DISTINCT FROM good.id)
+   OR o.id IS NOT NULL AND (o.loaded_at = good.finished_at AND o.late_at > (SELECT at FROM internal.clock)) IS NOT TRUE
+   OR t.id IN (SELECT table_id FROM loadmanagement_loadlog WHERE streamed_at IS NOT NULL)
+   OR t.id IN (SELECT table_id FROM internal.failing_check)
+   OR (SELECT true FROM alerts_finding WHERE load_id = good.id LIMIT 1)
+   OR (
+       SELECT failed_at >= good.happened_at OR (
+           SELECT true FROM loadmanagement_loadlog
+           WHERE workflow_id = good.workflow_id AND table_id = t.id AND failed_at IS NOT NULL LIMIT 1
+       )
+       FROM loadmanagement_loadlog WHERE table_id = t.id AND failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT 1
+   );
+
 -- The worst of a product's tables and of its own deadline.
 CREATE OR REPLACE VIEW internal.product_health AS
 SELECT p.id, coalesce(worst.health, 'unknown')::varchar AS health, worst.root_id,

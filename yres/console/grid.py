@@ -13,7 +13,7 @@ from config_log.admin.formats import tone
 from config_log.admin.pages import Page, page_of
 from config_log.models import Environment
 from loadmanagement.loads.mending import IsMended, LatestStatus
-from loadmanagement.loads.statuses import Overruled, Status
+from loadmanagement.loads.statuses import OPEN, Overruled, Status
 from loadmanagement.models import LoadLog, UsedTable
 
 DAYS, TABLES = 14, 20
@@ -75,12 +75,13 @@ def _first(column: str | Case, order: list[Any]) -> Func:
     return Func(ArrayAgg(column, order_by=order), template="(%(expressions)s)[1]", output_field=Field())
 
 
-def grid(environment: Environment, last_day: date, page_number: int | None) -> Grid:
+def grid(environment: Environment, failed_ids: list[int], last_day: date, page_number: int | None) -> Grid:
     days = [last_day - timedelta(days=n) for n in reversed(range(DAYS))]
-    # Written so that each table's status is worked out once.
+    running = LoadLog.objects.filter(status__in=OPEN, status=Status.RUNNING).values("table")
+    # Written so that a table's status is worked out once, and only if it may be one of these two.
     urgency = Func(
         Value([Status.FAILED.value, Status.RUNNING.value]),
-        Cast(LatestStatus(), TextField()),
+        Case(When(Q(pk__in=failed_ids) | Q(pk__in=running), then=Cast(LatestStatus(), TextField()))),
         template="array_position(%(expressions)s)",
         arg_joiner="::text[], ",
         output_field=IntegerField(),

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from loadmanagement.loads.mending import LatestStatus
-from loadmanagement.models import UsedTable
-from monitoring.lineage.health import Health, TableHealth
+from loadmanagement.loads.statuses import OPEN
+from loadmanagement.models import LoadLog, UsedTable
+from monitoring.lineage.health import Health
 from monitoring.lineage.pages.formats import PROBLEMS
 from yres.lib.input.names import fold
 
@@ -27,8 +28,10 @@ class Leaf(NamedTuple):
     table: str
     active: bool
     health: str
+    # Unless all were asked for, only a table with an open load has one.
     status: str | None
-    loaded_at: datetime | None
+    # Only those that are shown have it.
+    loaded_at: datetime | None = None
 
 
 @dataclass
@@ -52,9 +55,14 @@ class Branch:
         return len(self.leaves) - len(self.shown)
 
 
-def leaves_of(tables: QuerySet[UsedTable]) -> list[Leaf]:
-    now = TableHealth(), LatestStatus(), "latest_load__happened_at"
-    return list(map(Leaf._make, tables.values_list("pk", "source", "schema", "table", "active", *now)))
+def leaves_of(tables: QuerySet[UsedTable], unwell: dict[int, str], with_all_statuses: bool) -> list[Leaf]:
+    is_open = Q(pk__in=LoadLog.objects.filter(status__in=OPEN).values("table"))
+    latest = LatestStatus() if with_all_statuses else Case(When(is_open, then=LatestStatus()))
+    rows = tables.values_list("pk", "source", "schema", "table", "active", latest)
+    return [
+        Leaf(pk, source, schema, table, active, unwell.get(pk, "ok"), status)
+        for pk, source, schema, table, active, status in rows
+    ]
 
 
 def tree(leaves: list[Leaf], source: str | None, schema: str | None, table_id: int | None) -> list[Branch]:
@@ -72,7 +80,15 @@ def tree(leaves: list[Leaf], source: str | None, schema: str | None, table_id: i
             )
             if twig.is_drawn:
                 twig.shown = _to_show(twig.leaves, table_id)
+    _add_times([twig for branch in sources for twig in branch.branches])
     return sources
+
+
+def _add_times(twigs: list[Branch]) -> None:
+    shown = UsedTable.objects.filter(pk__in=[leaf.id for twig in twigs for leaf in twig.shown])
+    times = dict(shown.values_list("pk", "latest_load__happened_at"))
+    for twig in twigs:
+        twig.shown = [leaf._replace(loaded_at=times.get(leaf.id)) for leaf in twig.shown]
 
 
 def _grouped(leaves: Iterable[Leaf], level: str) -> list[Branch]:

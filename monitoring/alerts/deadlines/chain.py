@@ -1,5 +1,6 @@
 """The chain of loads behind a delivery: its table's attempts, then those of the input that it waited for."""
 
+from collections.abc import Container
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -38,28 +39,30 @@ def chain_of(delivery: Delivery, now: datetime) -> list[Link]:
     # A delivery that is still missed is explained by what happened until a cycle after it.
     until = delivery.delivered_at or min(now, delivery.due_at + (delivery.due_at - since))
     graph = Graph.of(delivery.environment_id)
-    table_id = delivery.table_id or _last_ready(period.table_ids, since, until, is_needed=True)
+    table_id = delivery.table_id or _last_ready(period.table_ids, since, until, set(period.table_ids))
     links: list[Link] = []
     while table_id and len(links) < MAX_LINKS:
         links.append(link := _link(delivery, table_id, since, until))
         delivered = [load for load in link.attempts if load.good]
         until = delivered[-1].happened_at if delivered else until
-        inputs = graph.inputs.get(table_id, frozenset()) - {link.table.id for link in links}
-        table_id = _last_ready(sorted(inputs), since, until, is_needed=False)
+        inputs = sorted(graph.inputs.get(table_id, frozenset()) - {link.table.id for link in links})
+        # A table that never started may be waiting for an input that usually loads, and did not start either.
+        needed = () if link.attempts else _usual_starts(delivery, inputs)
+        table_id = _last_ready(inputs, since, until, needed)
     return links[::-1]
 
 
-def _last_ready(table_ids: list[int], since: datetime, until: datetime, is_needed: bool) -> int | None:
+def _last_ready(table_ids: list[int], since: datetime, until: datetime, needed: Container[int]) -> int | None:
     """Of these tables, one that had not loaded in that time, else the one that finished last.
 
-    Unless each `is_needed`, one that did not even try is taken to load less often, and held nothing up.
+    One that did not even try is taken to load less often and to hold nothing up, unless it is `needed`.
     """
     loaded = last_good_loads(dict.fromkeys(table_ids, until))
     ready = {pk: load.finished_at or since for pk, load in loaded.items() if load.happened_at > since}
-    waiting = [pk for pk in table_ids if pk not in ready]
-    if not is_needed:
-        tried = LoadLog.objects.filter(table__in=waiting, happened_at__gt=since, happened_at__lte=until)
-        waiting = list(tried.order_by("happened_at").values_list("table_id", flat=True)[:1])
+    missing = [pk for pk in table_ids if pk not in ready]
+    tried = LoadLog.objects.filter(table__in=missing, happened_at__gt=since, happened_at__lte=until)
+    waiting = list(tried.order_by("happened_at").values_list("table_id", flat=True)[:1])
+    waiting += [pk for pk in missing if pk in needed]
     return waiting[0] if waiting else max(ready, key=ready.__getitem__, default=None)
 
 
@@ -82,7 +85,7 @@ def _link(delivery: Delivery, table_id: int, since: datetime, until: datetime) -
     last = attempts[-1]
     if last.good and last.happened_at < delivery.begins_at and table_id == delivery.table_id:
         remarks.append("Its load started too early to count for this deadline.")
-    if (usual := _usual_start(delivery, table)) and last.happened_at - usual > _NOTABLE:
+    if (usual := _usual_starts(delivery, [table_id]).get(table_id)) and last.happened_at - usual > _NOTABLE:
         remarks.append(f"Its last attempt started {duration(last.happened_at - usual)} later than usual.")
     runtime = usual_runtimes([last.pk]).get(last.pk)
     if runtime is not None and last.runtime and last.runtime - runtime > _NOTABLE:
@@ -90,10 +93,16 @@ def _link(delivery: Delivery, table_id: int, since: datetime, until: datetime) -
     return Link(table, attempts, loads.count() - len(attempts), remarks)
 
 
-def _usual_start(delivery: Delivery, table: Policy) -> datetime | None:
+def _usual_starts(delivery: Delivery, table_ids: list[int]) -> dict[int, datetime]:
+    """For those of the tables that usually load in a cycle like the delivery's, when they would start."""
     period = delivery.period
-    if not period.deadline:
-        return None
+    if not (period.deadline and table_ids):
+        return {}
     cycle = cycles.last_cycle(period.deadline, period.zone, delivery.cycle_end)
-    usual = next(judges([Case(table, cycle.ends_at, cycle)], Calendar())).usual_start(cycle)
-    return None if usual is None else cycle.begins_at + usual
+    tables = policies_of(UsedTable.objects.filter(pk__in=table_ids))
+    cases = [Case(table, cycle.ends_at, cycle) for table in tables.values()]
+    return {
+        pk: cycle.begins_at + usual
+        for pk, judge in zip(tables, judges(cases, Calendar()), strict=True)
+        if (usual := judge.usual_start(cycle)) is not None
+    }

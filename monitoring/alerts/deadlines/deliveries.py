@@ -1,18 +1,28 @@
 """Expected against delivered, for the overview: what is late now, and what the record has of a night."""
 
+import json
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import BooleanField
+from django.db.models.expressions import RawSQL
+
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import UsedTable
+from monitoring.alerts.deadlines.history import changed_tables
 from monitoring.alerts.deadlines.lateness import Lateness, lateness_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, Delivery, Outcome
 from monitoring.alerts.deadlines.periods import CHORE
 from monitoring.alerts.deadlines.policy import Policy, policies_of
+from monitoring.alerts.deadlines.record import OVERLAP
 from monitoring.alerts.latest_loads import last_attempts
 from monitoring.alerts.models import Progress
+from yres.lib.db.statements import Statement, as_array
 
 NEVER_STARTED, DELIVERED = "never started", "delivered"
+
+_settled_tables = Statement("monitoring.alerts.deadlines", "settled_tables")
 
 
 class Late(NamedTuple):
@@ -41,9 +51,15 @@ class Deliveries(NamedTuple):
         return sum(late.reason == NEVER_STARTED for late in self.late)
 
 
-def deliveries(environment_id: int, since: datetime | None, now: datetime) -> Deliveries:
-    """The tables that fell due after `since` or are late from before, those that never started first."""
-    tables = policies_of(UsedTable.objects.filter(environment_id=environment_id, active=True))
+def deliveries(
+    environment_id: int, since: datetime | None, now: datetime, settled: Collection[int] = ()
+) -> Deliveries:
+    """The tables that fell due after `since` or are late from before, those that never started first.
+
+    The `settled` ones are known to have been delivered on time.
+    """
+    others = RawSQL("id NOT IN (SELECT unnest(%s::bigint[]))", [as_array(settled)], BooleanField())
+    tables = policies_of(UsedTable.objects.filter(others, environment_id=environment_id, active=True))
     due = {
         lateness.policy.id: lateness
         for lateness in lateness_of(tables.values(), now)
@@ -54,19 +70,29 @@ def deliveries(environment_id: int, since: datetime | None, now: datetime) -> De
         rows = _recorded(environment_id, since, now).filter(outcome=Outcome.LATE, delivered_at__lte=now)
         late = _late_rows(rows, tables, now) | late
     excused = sum(bool(lateness.excuse) and pk not in late for pk, lateness in due.items())
-    return Deliveries(len(due.keys() | late.keys()), _in_order(late), excused)
+    return Deliveries(len(settled) + len(due.keys() | late.keys()), _in_order(late), excused)
 
 
 def deliveries_of_night(environment_id: int, start: datetime, end: datetime, now: datetime) -> Deliveries:
     """From the record, which neither a changed deadline nor retention alters, if that has got so far."""
-    if (Progress.objects.of(CHORE) or start) < end:
-        return deliveries(environment_id, start, min(end, now))
+    swept_at = Progress.objects.of(CHORE)
+    if (swept_at or start) < end:
+        until = min(end, now)
+        settled = _settled(environment_id, start, until, swept_at) if swept_at else ()
+        return deliveries(environment_id, start, until, settled)
     rows = _recorded(environment_id, start, end)
     not_in_time = rows.filter(outcome__in=NOT_IN_TIME)
     tables = policies_of(UsedTable.objects.filter(pk__in=not_in_time.values("table")))
     expected = rows.values("table").distinct().count()
     judged = rows.exclude(outcome=Outcome.EXCUSED).values("table").distinct().count()
     return Deliveries(expected, _in_order(_late_rows(not_in_time, tables, end)), expected - judged)
+
+
+def _settled(environment_id: int, since: datetime, now: datetime, swept_at: datetime) -> set[int]:
+    """The tables for which the record is still right, which saves judging most of them anew."""
+    swept_at -= OVERLAP
+    ((ids,),) = _settled_tables(environment=environment_id, since=since, now=now, swept_at=swept_at)
+    return set(json.loads(ids)) - changed_tables(swept_at).keys()
 
 
 def _recorded(environment_id: int, start: datetime, end: datetime) -> Any:

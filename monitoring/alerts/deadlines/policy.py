@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+import msgspec
+from django.db.models import Aggregate, Func, QuerySet, TextField
 
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.schedules import in_words, is_none
@@ -67,24 +69,34 @@ def terms_in_words(deadline: str, zone: str, max_age_seconds: int | None, holida
     return f"{words}, except on holidays in {holidays.upper()}" if holidays else words
 
 
+class _AsJson(Aggregate):
+    """All rows as one text. Thousands are read from it several times as fast as from the ORM."""
+
+    template = "coalesce(json_agg(json_build_array(%(expressions)s)), '[]')::text"
+    output_field = TextField()
+
+
+_decode = msgspec.json.Decoder(list[Policy]).decode
+
+
 def policies_of(tables: QuerySet[UsedTable]) -> dict[int, Policy]:
     # Plain values, since a page may not load another environment's rows as objects.
     expectations = SourceExpectation.objects.values_list(named=True)
     sources = {(row.environment_id, fold(row.source)): row for row in expectations}
-    rows = tables.values_list(
-        *("id", "environment_id", "source", "schema", "table", "active"),
+    rows = _AsJson(
+        *("id", "environment_id", Func("source", "schema", "table", function="json_build_array"), "active"),
         *("owner", "deadline", "deadline_zone", "max_age_seconds", "registered_at", "holidays"),
     )
     policies = {}
-    for pk, env, source, schema, table, active, owner, deadline, zone, max_age, since, holidays in rows:
-        is_inherited = False
-        if sources and (inherited := sources.get((env, fold(source)))):
+    for own in _decode(tables.aggregate(rows=rows)["rows"] or "[]"):
+        pk, env, names, active, owner, deadline, zone, max_age, since, holidays, is_inherited = own
+        if sources and (inherited := sources.get((env, fold(names[0])))):
             owner, zone = owner or inherited.owner, zone or inherited.deadline_zone
             holidays = holidays or inherited.holidays
             if not (deadline or max_age):
                 deadline, max_age, is_inherited = inherited.deadline, inherited.max_age_seconds, True
-        terms = unless_none(deadline), zone, max_age, since, unless_none(holidays), is_inherited
-        policies[pk] = Policy(pk, env, (source, schema, table), active, owner, *terms)
+        terms = owner, unless_none(deadline), zone, max_age, since, unless_none(holidays), is_inherited
+        policies[pk] = own if terms == own[4:] else Policy(pk, env, names, active, *terms)
     return policies
 
 
@@ -107,5 +119,6 @@ def product_policies(products: QuerySet[Product]) -> dict[int, tuple[Policy, lis
     }
 
 
+@lru_cache(maxsize=1024)
 def unless_none(setting: str) -> str:
     return setting and ("" if is_none(setting) else setting.strip())

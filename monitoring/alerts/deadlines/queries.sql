@@ -131,30 +131,36 @@ SET (ends_at, recorded_since, recorded_until, next_at, stale_since, stale_until)
 FROM json_populate_recordset(NULL::alerts_deadlineperiod, %(periods)s::json) given
 WHERE p.id = given.id;
 
+-- name: settled_tables
+-- The tables that the record shows on time since a moment, and with which nothing has happened since the
+-- last sweep: no deadline has fallen due or changed.
+SELECT coalesce(json_agg(p.table_id), '[]')::text FROM alerts_deadlineperiod p
+JOIN (
+    SELECT period_id FROM alerts_delivery
+    WHERE environment_id = %(environment)s AND due_at >= %(since)s
+    GROUP BY 1 HAVING every(outcome = 'on_time' AND due_at > %(since)s)
+) on_time ON on_time.period_id = p.id
+WHERE p.table_id IS NOT NULL AND p.ends_at IS NULL AND p.next_at > %(now)s AND p.stale_until IS NULL
+  AND p.table_id NOT IN (SELECT id FROM loadmanagement_historicalusedtable WHERE history_date > %(swept_at)s)
+  AND NOT EXISTS (SELECT FROM alerts_historicalsourceexpectation WHERE history_date > %(swept_at)s);
+
 -- name: more_memory
 -- For this transaction. With the default, summing up a month of thousands of tables spills to disk.
 SELECT set_config('work_mem', '64MB', true);
 
 -- name: month_of_deliveries
 -- For each table and product, as JSON for `Tally`: its deliveries of some days. A product's id is negative here.
--- Each delivery is one number, 10 times its day of the month plus the position of its outcome in `Outcome`.
-SELECT coalesce(json_agg(json_build_array(
-    subject, ARRAY[excused, due - late - missed, late, missed], codes, coalesce(margins, ARRAY[]::int[])
-)), '[]')::text, sum(retroactive)::int
+-- Each delivery is one character: 4 times its day of the month, plus the position of its outcome in `Outcome`.
+SELECT coalesce(json_agg(json_build_array(subject, codes, coalesce(margins, ARRAY[]::int[]))), '[]')::text
 FROM (
     SELECT coalesce(table_id, -product_id) AS subject,
-           array_agg(
-               10 * (day - %(first)s::date + 1)
+           string_agg(chr(
+               4 * (day - (SELECT %(first)s::date - 1))
                + CASE outcome WHEN 'on_time' THEN 1 WHEN 'late' THEN 2 WHEN 'missed' THEN 3 ELSE 0 END
-           ) AS codes,
-           array_agg(margin_seconds) FILTER (WHERE margin_seconds IS NOT NULL) AS margins,
-           count(*) FILTER (WHERE outcome = 'excused') AS excused,
-           count(*) FILTER (WHERE outcome <> 'excused') AS due,
-           count(*) FILTER (WHERE outcome = 'late') AS late,
-           count(*) FILTER (WHERE outcome = 'missed') AS missed,
-           count(*) FILTER (WHERE retroactive) AS retroactive
+           ), '') AS codes,
+           array_agg(margin_seconds) FILTER (WHERE margin_seconds IS NOT NULL) AS margins
     FROM alerts_delivery
     WHERE environment_id = %(environment)s AND day BETWEEN %(first)s::date AND %(last)s::date
-      AND due_at BETWEEN %(first)s::date - 2 AND %(last)s::date + 3 {narrowed}
+      AND due_at BETWEEN %(since)s AND %(until)s {narrowed}
     GROUP BY 1
 ) tallies;

@@ -2,10 +2,10 @@
 
 import calendar
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from statistics import median
@@ -29,7 +29,9 @@ from yres.lib.input.names import fold
 
 GROUPINGS = ("owner", "source", "product", "table")
 
-_OUTCOMES, _NO_COUNTS = list(Outcome), (0, 0, 0, 0)
+_WORST_FIRST = list(enumerate(Outcome))[::-1]
+# From a delivery's code to the position of its outcome.
+_WITHOUT_DAY = bytes(code % 4 for code in range(256))
 _NARROWED = "AND (table_id = ANY (%(tables)s::bigint[]) OR product_id = ANY (%(products)s::bigint[]))"
 _more_memory = Statement("monitoring.alerts.deadlines", "more_memory")
 _whole_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries", narrowed="")
@@ -37,12 +39,10 @@ _part_of_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries",
 
 
 class Tally(NamedTuple):
-    """One table's or product's deliveries. A month has 200,000, so each is only two numbers."""
+    """One table's or product's deliveries. A month has 200,000, so each is a character and a number."""
 
     subject: int
-    # In the order of `Outcome`.
-    counts: tuple[int, int, int, int]
-    codes: list[int]
+    codes: str
     margins: list[int]
 
 
@@ -68,9 +68,7 @@ class Counts(NamedTuple):
 
     @property
     def worst(self) -> Outcome | None:
-        return next(
-            (outcome for outcome, count in zip(_OUTCOMES[::-1], self[::-1], strict=True) if count), None
-        )
+        return next((outcome for position, outcome in _WORST_FIRST if self[position]), None)
 
 
 @dataclass
@@ -85,18 +83,12 @@ class Level:
     incidents: dict[int, timedelta | None]
     note: str = ""
 
-    @cached_property
-    def _codes(self) -> Counter[int]:
-        return Counter(chain.from_iterable(tally.codes for tally in self.tallies))
-
-    @cached_property
-    def counts(self) -> Counts:
-        if len(self.tallies) == 1:
-            return Counts._make(self.tallies[0].counts)
-        return Counts._make(map(sum, zip(_NO_COUNTS, *(tally.counts for tally in self.tallies), strict=True)))
+    def __post_init__(self) -> None:
+        self._codes = "".join([tally.codes for tally in self.tallies]).encode()
+        self.counts = Counts._make(map(self._codes.translate(_WITHOUT_DAY).count, range(4)))
 
     def on_day(self, day: date) -> Counts:
-        return Counts._make(self._codes[10 * day.day + position] for position in range(len(_OUTCOMES)))
+        return Counts._make(map(self._codes.count, range(4 * day.day, 4 * day.day + 4)))
 
     @cached_property
     def usual_margin(self) -> float | None:
@@ -136,7 +128,7 @@ class Month:
         self.subjects = {subject for _, subjects in groups.values() for subject in subjects}
         self.is_whole = by != "product" and scope == Scope()
 
-        tallies, self.retroactive = self._read_tallies()
+        tallies = self._read_tallies()
         incidents, by_subject = self._read_incidents()
         self.levels = []
         for key, (name, subjects) in groups.items():
@@ -155,12 +147,10 @@ class Month:
 
     def deliveries(self) -> QuerySet[Delivery]:
         """The rows that the figures count."""
-        first, last = self.days[0], self.days[-1]
-        zone = timezone.get_current_timezone()
-        # No zone is two days from another, so this only lets an index find them.
-        near = midnight(first - timedelta(days=2), zone), midnight(last + timedelta(days=3), zone)
         rows = Delivery.objects.filter(
-            environment=self.environment_id, day__range=(first, last), due_at__range=near
+            environment=self.environment_id,
+            day__range=(self.days[0], self.days[-1]),
+            due_at__range=self._near(),
         )
         if self.is_whole:
             return rows.filter(product=None)
@@ -169,6 +159,13 @@ class Month:
 
     def subject_of(self, table_id: int | None, product_id: int | None) -> Policy:
         return self.tables[table_id] if table_id else self.products[product_id or 0][0]
+
+    def _near(self) -> tuple[datetime, datetime]:
+        """The month's days lie within these in every zone. It only lets an index find their deliveries."""
+        start, end = (
+            datetime(day.year, day.month, day.day, tzinfo=UTC) for day in (self.days[0], self.days[-1])
+        )
+        return start - timedelta(hours=14), end + timedelta(hours=24 + 12)
 
     def _ids(self) -> tuple[list[int], list[int]]:
         return [s for s in self.subjects if s > 0], [-s for s in self.subjects if s < 0]
@@ -214,21 +211,24 @@ class Month:
         )
 
     @transaction.atomic
-    def _read_tallies(self) -> tuple[dict[int, Tally], int]:
+    def _read_tallies(self) -> dict[int, Tally]:
         _more_memory()
-        month = {"environment": self.environment_id, "first": self.days[0], "last": self.days[-1]}
+        since, until = self._near()
+        month = {"first": self.days[0], "last": self.days[-1], "since": since, "until": until}
         if self.is_whole:
-            ((tallies, retroactive),) = _whole_month(**month)
+            ((tallies,),) = _whole_month(environment=self.environment_id, **month)
         else:
             tables, products = map(as_array, self._ids())
-            ((tallies, retroactive),) = _part_of_month(**month, tables=tables, products=products)
-        return {tally.subject: tally for tally in _decode(tallies)}, retroactive or 0
+            ((tallies,),) = _part_of_month(
+                environment=self.environment_id, **month, tables=tables, products=products
+            )
+        return {tally.subject: tally for tally in _decode(tallies)}
 
     def _read_incidents(self) -> tuple[dict[int, timedelta | None], dict[int | str, list[int]]]:
         """Those that opened in the month: how long each took, and those of each table id and product name."""
         zone = timezone.get_current_timezone()
         start, end = midnight(self.days[0], zone), midnight(self.days[-1] + timedelta(days=1), zone)
-        of_product = Q(symptoms__table=None, symptoms__kind=IncidentKind.LATE)
+        of_product = Q(symptoms__table=None, symptoms__kind__in=(IncidentKind.LATE, IncidentKind.AT_RISK))
         rows: Iterable[tuple[int, datetime, Any, Any, Any]] = (
             Incident.objects.filter(environment=self.environment_id, opened_at__gte=start, opened_at__lt=end)
             .values_list("pk", "opened_at", "resolved_at")

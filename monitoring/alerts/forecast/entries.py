@@ -63,6 +63,11 @@ class Entry(NamedTuple):
         due_at = self.forecast.due_at
         return due_at - self.forecast.expected_at if due_at and due_at >= self.forecast.expected_at else None
 
+    @property
+    def late_by(self) -> timedelta | None:
+        due_at = self.forecast.due_at
+        return self.forecast.expected_at - due_at if due_at and due_at < self.forecast.expected_at else None
+
 
 def entries_of(forecasts: Iterable[Forecast]) -> list[Entry]:
     forecasts = list(forecasts)

@@ -110,12 +110,14 @@ def learn(runs: Sequence[Run], inputs: Mapping[int, Sequence[Run]], zone: tzinfo
 
 
 def _steady_interval(runs: Sequence[Run]) -> float | None:
-    """For a table that has loaded round the clock for the last day, and for its last few loads."""
+    """For a table whose last few loads, and all of its last day, came round the clock or every few days."""
     count = max(sum(run.start > runs[-1].start - DAY for run in runs), MIN_LOADS)
     gaps = [b.start - a.start for a, b in pairwise(runs[-count - 1 :])]
-    if (usual := median(gaps)) > DAY * 3 / 4:
+    usual = median(gaps)
+    # Daily and weekly loads get a timetable, which knows weekdays.
+    if DAY * 3 / 4 < usual < DAY * 3 / 2 or usual > WEEK - DAY / 2:
         return None
-    steady = [gap for gap in gaps if abs(gap - usual) <= usual / 5]
+    steady = [gap for gap in gaps if abs(gap - usual) <= min(usual / 5, DAY / 4)]
     return usual if len(steady) >= 0.8 * len(gaps) and sum(steady) >= 0.8 * sum(gaps) else None
 
 

@@ -54,11 +54,26 @@ class Risks:
             cycle = cycles.after(cycles.last_cycle(*cycle[:2], datetime.fromtimestamp(moment, UTC)))
         return cycle.ends_at
 
+    def missed(self, policies: Collection[Policy]) -> dict[Policy, datetime]:
+        """Those that still owe a usual load and are late, with the deadline that it will make up for."""
+        owing = [
+            (policy, self._now)
+            for policy in policies
+            if not policy.max_age_seconds and self._next_loads[policy.id].owed_at <= self._now.timestamp()
+        ]
+        return {lateness.policy: lateness.due_at for _, lateness in lateness_at(owing) if lateness.late}
+
     def due_at(self, policy: Policy) -> datetime | None:
-        """By when the next load of a table that is not at risk is due."""
+        """By when the next load of a table that is neither late nor at risk is due."""
+        load, next_load = self._loads[policy.id], self._next_loads[policy.id]
         if policy.max_age_seconds:
-            return expiry(policy, self._loads[policy.id], self._calendar)
-        return self.deadline_after(policy, self._next_loads[policy.id].finish)
+            return expiry(policy, load, self._calendar)
+        due_at = self.deadline_after(policy, next_load.start)
+        if due_at is None or next_load.finish <= due_at.timestamp():
+            return due_at
+        # It runs past a deadline, which matters only if no earlier load has met that one.
+        is_met = load.happened_at > cycles.last_cycle(policy.deadline, policy.zone, due_at).begins_at
+        return self.deadline_after(policy, next_load.finish) if is_met else due_at
 
     def _open_deadline(self, policy: Policy) -> datetime | None:
         """Its next one, unless that is plainly met, which saves reading the history of most tables."""

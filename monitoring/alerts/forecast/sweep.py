@@ -101,7 +101,7 @@ class _Forecaster:
 
     def rows(self) -> list[Row]:
         expected = [policy for pk in self.next_loads if (policy := self.policies[pk]).is_expected]
-        threatened = self.risks.threatened(expected)
+        threatened, missed = self.risks.threatened(expected), self.risks.missed(expected)
         rows: dict[int, Row] = {}
         for pk, next_load in self.next_loads.items():
             policy, table = self.policies[pk], self.tables[pk]
@@ -111,7 +111,7 @@ class _Forecaster:
                 "environment_id": policy.environment_id,
                 "table_id": pk,
                 "expected_at": round(next_load.finish),
-                "due_at": threatened.get(policy) or self.risks.due_at(policy),
+                "due_at": threatened.get(policy) or missed.get(policy) or self.risks.due_at(policy),
                 "at_risk": policy in threatened,
                 "state": next_load.state,
                 "starts_at": round(next_load.start),
@@ -132,7 +132,7 @@ class _Forecaster:
         threatened = self.risks.threatened(
             {table for product, _, tables in products if product.is_expected for table in tables}
         )
-        late = late_products(self.now) if threatened else {}
+        late = late_products(self.now)
         for product, table_ids, tables in products:
             at_risk = [table for table in tables if table in threatened and product.id not in late]
             due_at: datetime | None
@@ -140,7 +140,8 @@ class _Forecaster:
                 last, due_at = self._last(at_risk), min(map(threatened.__getitem__, at_risk))
             elif tables and len(tables) == len(table_ids):
                 last = self._last(self._next_round(product, tables))
-                due_at = self.risks.due_at(last)
+                missed = [table.due_at for table in late[product.id][1]] if product.id in late else []
+                due_at = min(missed, default=self.risks.due_at(last))
             else:
                 continue
             yield of_tables[last.id] | {

@@ -1,15 +1,12 @@
 """What other pages show of incidents, deadlines and findings: `{% load alerts %}`."""
 
-from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
 
 from django import template
 from django.utils import timezone
 
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import LoadLog
-from monitoring.alerts.deadlines.deliveries import deliveries_of_night
 from monitoring.alerts.incidents.sweep import has_stopped, last_sweep
 from monitoring.alerts.models import Incident
 from monitoring.alerts.notifications import messages
@@ -30,17 +27,10 @@ def alert_banners(context: template.Context) -> dict[str, Any]:
 
 
 @register.inclusion_tag("alerts/overview.html", takes_context=True)
-def alerts_overview(
-    context: template.Context, start: datetime, end: datetime, is_new: bool
-) -> dict[str, Any]:
-    environment = environment_of(context["request"])
-    found = deliveries_of_night(environment.pk, start, end, timezone.now())
-    unresolved = Incident.objects.filter(environment=environment, resolved_at=None)
+def alerts_overview(context: template.Context, is_new: bool) -> dict[str, Any]:
+    unresolved = Incident.objects.filter(environment=environment_of(context["request"]), resolved_at=None)
     return {
         "is_new": is_new,
-        "period": urlencode({"since": start.isoformat(), "until": end.isoformat()}),
-        "deliveries": found,
-        "late": found.late[:ROWS_SHOWN],
         "incidents": unresolved.order_by("-state", "-pk")[:ROWS_SHOWN],
         "incident_count": unresolved.count(),
     }

@@ -15,7 +15,7 @@ from monitoring.alerts.deadlines.policy import policies_of
 from monitoring.alerts.forecast.chains import chains_of, doing
 from monitoring.alerts.forecast.method import State
 from monitoring.alerts.forecast.models import Forecast
-from monitoring.lineage.health import DataAsOf, Health, ProductHealth, ProductHealthRoot
+from monitoring.lineage.health import Health, product_diagnoses
 from monitoring.lineage.models import Product
 
 # A verdict, and what is wrong with the data at the root.
@@ -68,9 +68,11 @@ def status(request: HttpRequest) -> HttpResponse:
 
 def standings(products: QuerySet[Product]) -> list[Standing]:
     """The worst first."""
-    rows: list[Any] = list(
-        products.annotate(health=ProductHealth(), root_id=ProductHealthRoot(), data_as_of=DataAsOf())
-    )
+    rows: list[Any] = list(products)
+    found = product_diagnoses(row.pk for row in rows)
+    rows = [row for row in rows if row.pk in found]
+    for row in rows:
+        row.health, _, row.root_id, row.data_as_of = found[row.pk]
     forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=rows)}
     at_risk = {pk for pk, forecast in forecasts.items() if forecast.at_risk}
     chains = dict(zip(forecasts, chains_of(forecasts.values()), strict=True))

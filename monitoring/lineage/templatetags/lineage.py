@@ -1,5 +1,6 @@
 """What other pages show of health, inputs and checks: `{% load lineage %}`."""
 
+from collections import Counter
 from typing import Any
 
 from django import template
@@ -11,7 +12,7 @@ from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident
 from monitoring.lineage.graph import Graph, environments_with_lineage
-from monitoring.lineage.health import Health, count_by_health, health_of_tables
+from monitoring.lineage.health import Health, health_of_products, health_of_tables
 from monitoring.lineage.models import Check, CheckResult, Product
 from monitoring.lineage.pages import formats
 from monitoring.lineage.pages.status import standings
@@ -50,13 +51,21 @@ def page_link(context: template.Context, parameter: str, number: int) -> str:
 
 
 @register.inclusion_tag("lineage/overview.html", takes_context=True)
-def health_overview(context: template.Context) -> dict[str, Any]:
+def health_overview(context: template.Context, unwell: dict[int, str]) -> dict[str, Any]:
+    """`unwell` is what `unwell_tables` gives."""
     environment = environment_of(context["request"])
-    counts = count_by_health(environment.tables.filter(active=True))
-    products = standings(Product.objects.filter(environment=environment))
-    troubled = [row for row in products if row.health != Health.OK]
+    active = environment.tables.filter(active=True).values_list("pk", flat=True)
+    counts = Counter(unwell.get(pk, "ok") for pk in active)
+    products = {product.pk: product for product in Product.objects.filter(environment=environment)}
+    healths = health_of_products(products)
+    troubled = [
+        {"product": product, "health": health}
+        for health in Health.values
+        for pk, product in products.items()
+        if healths.get(pk) == health != Health.OK
+    ]
     return {
-        "counts": {health: count for health, count in counts.items() if count},
+        "counts": {health: counts[health] for health in Health.values if counts[health]},
         "product_count": len(products),
         "well_count": len(products) - len(troubled),
         "troubled": troubled[:FEW_ROWS],

@@ -1,12 +1,20 @@
 import pytest
 
+from monitoring.lineage.health import unwell_tables
 from tests.monitoring.alerts.conftest import night  # noqa: F401
 
 
 @pytest.fixture
-def tables(api):
+def tables(api, environment):
     """Gives a field of each table, by the last part of its name."""
-    return lambda field="health": {row["table"]: row[field] for row in api.get("tables").json()["results"]}
+
+    def read(field="health"):
+        rows = api.get("tables").json()["results"]
+        # Pages take a shortcut to health, which must agree in every case that a test sets up.
+        assert unwell_tables(environment.pk) == {r["id"]: r["health"] for r in rows if r["health"] != "ok"}
+        return {row["table"]: row[field] for row in rows}
+
+    return read
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ from config_log.admin import formats
 from config_log.admin.pages import Filters, address, find, id_field, page_of, render_page, require
 from config_log.admin.viewer import environment_of
 from loadmanagement.loads.mending import LatestStatus, latest_failures
-from loadmanagement.loads.statuses import Status
+from loadmanagement.loads.statuses import OPEN, Status
 from loadmanagement.models import LoadLog, UsedTable
 from loadmanagement.tables.search import named
 from monitoring.alerts.models import Finding
-from monitoring.lineage.health import Health
-from monitoring.lineage.pages.formats import PROBLEMS, with_health
+from monitoring.lineage.health import Health, diagnoses, unwell_tables
+from monitoring.lineage.pages.formats import PROBLEMS
 from yres.console.charts import column_chart
 from yres.console.loads import StatusField, deep_link, for_list
 from yres.console.steps import steps_of_load
@@ -42,11 +42,13 @@ def monitoring(request: HttpRequest) -> HttpResponse:
     require(request, "loadmanagement.view_loadlog", "loadmanagement.view_usedtable")
     filters = MonitoringFilters.read(request)
     tables = UsedTable.objects.select_related("latest_load").annotate(latest_status=LatestStatus())
-    table = find(request, with_health(tables), filters["table"]) if filters["table"] else None
+    table = find(request, tables, filters["table"]) if filters["table"] else None
     if filters["table"] and not table:
         messages.warning(request, f"There is no table {filters['table']}.")
 
-    leaves = leaves_of(named(environment_of(request).tables.all(), filters["q"] or ""))
+    environment = environment_of(request)
+    found = named(environment.tables.all(), filters["q"] or "")
+    leaves = leaves_of(found, unwell_tables(environment.pk), filters["status"] not in (None, "", *OPEN))
     healths, statuses = Counter(leaf.health for leaf in leaves), Counter(leaf.status for leaf in leaves)
     for name in ("health", "status"):
         if filters[name]:
@@ -83,9 +85,8 @@ def _unwell(leaves: list[Leaf], page_number: int | None, others_page_number: int
     others = [leaf for leaf in leaves if leaf.health in PROBLEMS and leaf.health != Health.FAILED]
     others.sort(key=lambda leaf: (PROBLEMS.index(leaf.health), leaf.source, leaf.schema, leaf.table))
     page = page_of(others, others_page_number, RUNS)
-    causes = with_health(UsedTable.objects.only("source", "schema", "table")).in_bulk(
-        [leaf.id for leaf in page.rows]
-    )
+    causes = UsedTable.objects.only("source", "schema", "table").in_bulk([leaf.id for leaf in page.rows])
+    _add_health(causes)
     return {
         "failed": page_of(loads, page_number, RUNS),
         "failed_count": len(ids),
@@ -95,6 +96,7 @@ def _unwell(leaves: list[Leaf], page_number: int | None, others_page_number: int
 
 
 def _chosen(request: HttpRequest, table: UsedTable, filters: dict[str, Any]) -> dict[str, Any]:
+    _add_health({table.pk: table})
     loads = for_list(table.loads.all()).annotate(
         looks_wrong=Exists(Finding.objects.standing().filter(load=OuterRef("pk")))
     )
@@ -117,6 +119,11 @@ def _chosen(request: HttpRequest, table: UsedTable, filters: dict[str, Any]) -> 
         else:
             messages.warning(request, f"This table has no load {filters['steps']}. It may have expired.")
     return context
+
+
+def _add_health(tables: dict[int, Any]) -> None:
+    for pk, found in diagnoses(tables).items():
+        tables[pk].health, tables[pk].cause, tables[pk].root_id, _ = found
 
 
 def _seconds(load: LoadLog) -> float | None:

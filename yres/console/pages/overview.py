@@ -17,6 +17,7 @@ from loadmanagement.loads.mending import latest_failures
 from loadmanagement.loads.statuses import OPEN, Status
 from loadmanagement.models import LoadLog, Workflow
 from monitoring.alerts.findings.history import usual_runtimes
+from monitoring.lineage.health import Health, unwell_tables
 from yres.console.charts import TimeAxis
 from yres.console.failures import failures_in
 from yres.console.grid import grid
@@ -58,13 +59,16 @@ def overview(request: HttpRequest) -> HttpResponse:
     tiles = _tiles(loads, window)
     if failures.pipeline_count:
         tiles[Status.FAILED] = tiles[Status.FAILED][0] + failures.pipeline_count, failures_url
+    unwell = unwell_tables(environment.pk)
+    failed_ids = [pk for pk, health in unwell.items() if health == Health.FAILED]
     context: dict[str, Any] = {
+        "unwell": unwell,
         "window": window,
         "tiles": tiles,
         "failures": failures,
         "failures_url": failures_url,
         "workflows": workflows,
-        "grid": grid(environment, window.last_day, filters["page"]),
+        "grid": grid(environment, failed_ids, window.last_day, filters["page"]),
         "is_new": not (
             failures.pipeline_count or environment.tables.filter(latest_load__isnull=False).exists()
         ),
@@ -72,7 +76,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "public_url": settings.PUBLIC_URL,
     }
     if not window.night:
-        context |= _right_now(environment, window, now)
+        context |= _right_now(environment, failed_ids, window, now)
     return render_page(request, "console/overview.html", "Overview", **context)
 
 
@@ -115,7 +119,9 @@ def _workflows(environment: Environment, window: Window, now: datetime) -> dict[
     }
 
 
-def _right_now(environment: Environment, window: Window, now: datetime) -> dict[str, Any]:
+def _right_now(
+    environment: Environment, failed_ids: list[int], window: Window, now: datetime
+) -> dict[str, Any]:
     open_loads = LoadLog.objects.filter(environment=environment, status__in=OPEN)
     # Sorted by another column than the index of all loads has, or that index would be walked from its start.
     running = list(for_list(open_loads.filter(status=Status.RUNNING)).order_by("started_at")[:ROWS])
@@ -127,7 +133,7 @@ def _right_now(environment: Environment, window: Window, now: datetime) -> dict[
         "running": [Running(load, now - load.happened_at, usual.get(load.pk)) for load in running],
         "holders": shown,
         "held": holders.count() if len(shown) == ROWS else len(shown),
-        "failed_before": latest_failures(environment.tables.filter(active=True))
+        "failed_before": latest_failures(environment.tables.filter(active=True, pk__in=failed_ids))
         .filter(finished_at__lt=window.start)
         .count(),
     }

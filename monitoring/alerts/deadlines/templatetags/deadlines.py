@@ -1,16 +1,20 @@
 """What pages show of deadlines, deliveries and maintenance windows: `{% load deadlines %}`."""
 
-from datetime import date
+from datetime import date, datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
 from django import template
 from django.db.models import Q
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from config_log.admin import formats
+from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
+from monitoring.alerts.deadlines.deliveries import deliveries_of_night
 from monitoring.alerts.deadlines.excuses import covers, open_windows
 from monitoring.alerts.deadlines.lateness import lateness_of, next_due_times
 from monitoring.alerts.deadlines.models import Delivery, Outcome
@@ -19,9 +23,8 @@ from monitoring.alerts.deadlines.service_levels import Counts, Level
 from monitoring.alerts.models import Incident, MaintenanceWindow
 from yres.lib.wording import NOTHING, duration
 
+_LATE_SHOWN = 4
 _TONES = {Outcome.ON_TIME: "good", Outcome.LATE: "warn", Outcome.MISSED: "bad", Outcome.EXCUSED: "skip"}
-# A day shows its worst outcome by colour and, for print and for the colour-blind, by its shape.
-_DAY = '<i class="y-{}" title="{}"></i>'
 
 register = template.Library()
 
@@ -66,12 +69,25 @@ def in_words(counts: Counts) -> str:
 
 @register.simple_tag
 def strip_of_days(level: Level, days: list[date]) -> str:
-    cells = (
-        (outcome_tone(counts), f"{day.day}: {in_words(counts)}")
-        for day in days
-        for counts in [level.on_day(day)]
-    )
-    return format_html('<span class="y-days" aria-hidden="true">{}</span>', format_html_join("", _DAY, cells))
+    cells = "".join([_day(day.day, level.on_day(day)) for day in days])
+    return SafeString(f'<span class="y-days" aria-hidden="true">{cells}</span>')
+
+
+@lru_cache(maxsize=4096)
+def _day(number: int, counts: Counts) -> str:
+    """It shows its worst outcome by colour and, for print and for the colour-blind, by its shape."""
+    return format_html('<i class="y-{}" title="{}: {}"></i>', outcome_tone(counts), number, in_words(counts))
+
+
+@register.inclusion_tag("alerts/night.html", takes_context=True)
+def deliveries_overview(context: Any, start: datetime, end: datetime, is_new: bool) -> dict[str, Any]:
+    found = deliveries_of_night(environment_of(context["request"]).pk, start, end, timezone.now())
+    return {
+        "is_new": is_new,
+        "period": urlencode({"since": start.isoformat(), "until": end.isoformat()}),
+        "deliveries": found,
+        "late": found.late[:_LATE_SHOWN],
+    }
 
 
 @register.inclusion_tag("alerts/table_deadline.html")

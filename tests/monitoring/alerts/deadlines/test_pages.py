@@ -130,6 +130,25 @@ def test_a_month_by_owner_source_product_and_table(night, api):
     assert Staff("nobody").get(PAGE).status_code == 403
 
 
+def test_the_chain_goes_on_through_tables_that_never_started(night):
+    night.go_to(march(12, 9))
+    night.table("mart", deadline="06:00")
+    load_at(night, "prices", march(4, 1), march(11, 1))
+    load_at(night, "orders", *(march(day, 1) for day in range(7, 12)))
+    load_at(night, "staged", *(march(day, 2) for day in range(7, 12)), Inputs=["erp.dbo.orders"])
+    inputs = ["erp.dbo.prices", "erp.dbo.staged"]
+    load_at(night, "mart", *(march(day, 3) for day in range(7, 12)), Inputs=inputs)
+    night.load("orders", at=march(12, 1), error="Login failed.")
+    record(night, "mart")
+
+    page = Staff("viewer", "Viewer").open(f"{PAGE}deliveries/{Delivery.objects.get(outcome='missed').pk}/")
+    assert [(link.table.names[2], link.remarks) for link, _ in page.context["links"]] == [
+        ("orders", ["It failed: Login failed."]),
+        ("staged", ["It never started."]),
+        ("mart", ["It never started."]),
+    ]
+
+
 def test_a_late_delivery_opens_the_chain_of_loads_that_made_it_late(night):
     night.go_to(march(12, 9))
     night.table("mart", deadline="06:00")

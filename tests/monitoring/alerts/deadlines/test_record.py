@@ -7,8 +7,9 @@ from django.db import connection
 from loadmanagement.loads import watermarks
 from loadmanagement.models import DeletedLoad, LoadLog
 from monitoring.alerts.cleanup import clean_up_alerts
+from monitoring.alerts.deadlines.deliveries import deliveries_of_night
 from monitoring.alerts.deadlines.record import record_deliveries
-from monitoring.alerts.models import DeadlinePeriod, Delivery, MaintenanceWindow
+from monitoring.alerts.models import DeadlinePeriod, Delivery, MaintenanceWindow, SourceExpectation
 from tests.support.deliveries import late, load_at, march, record
 
 
@@ -226,3 +227,32 @@ def test_incidents_and_findings_have_views(night):
     query = "SELECT Name, State, round(SecondsToResolve), cardinality(TableIDs) FROM Monitoring.vwIncidents"
     assert rows(query + " WHERE Kind = 'failed'") == [("erp.dbo.failed", "resolved", 600, 1)]
     assert rows("SELECT Name, Kind FROM Monitoring.vwFindings") == [("erp.dbo.short", "count_mismatch")]
+
+
+@pytest.mark.parametrize("change", ["time passes", "load fails", "table", "source"])
+def test_the_overview_does_not_wait_for_a_sweep_to_see_that_the_record_is_behind(night, api, change):
+    source = SourceExpectation.objects.create(environment=night.environment, source="erp", deadline="06:00")
+    table = night.table()
+    night.table("aged", max_age_seconds=25 * 3600)
+    night.go_to(march(12, 3))
+    load_at(night, "aged", march(11, 2), march(12, 2))
+    load_at(night, "orders", march(12, 2), run="tonight")
+    night.go_to(march(12, 7))
+    assert record(night) == [(12, "on_time")]
+
+    def shown():
+        night.wait(minutes=1)
+        found = deliveries_of_night(night.environment.pk, night.now - timedelta(days=1), night.now, night.now)
+        return found.expected, len(found.late), found.excused
+
+    assert shown() == (2, 0, 0)
+    if change == "time passes":
+        night.go_to(march(13, 5, 59))
+    elif change == "load fails":
+        night.load(error="Rolled back", run="tonight")
+    elif change == "table":
+        api.patch(f"tables/{table.pk}", {"max_age_seconds": 3600})
+    else:
+        source.deadline, source.max_age_seconds = "", 3600
+        source.save()
+    assert shown() == (2, 2 if change == "time passes" else 1, 0)

@@ -14,10 +14,11 @@ from monitoring.alerts.forecast.method import HORIZON, Table, forecast, may_miss
 MINUTE, HOUR, DAY = 60, 3600, 86400
 NOTICE = 30 * MINUTE
 TABLES, MISHAP_SHARE = 40, 0.03
-FORECAST, USUAL_TIME, USUAL_TIME_AND_GRACE = RULES = (
+FORECAST, USUAL_TIME, USUAL_TIME_AND_GRACE, LAST_MOMENT = RULES = (
     "The forecast",
     "Not finished at its usual time",
     "Not finished 30 minutes after that",
+    "Not finished 30 minutes before the deadline",
 )
 _FIRST_DAY = 19_800
 _NEVER = math.inf
@@ -193,7 +194,8 @@ def _count(result, plans, day, noise, mishaps, loads, history):
             or [run.finish % DAY for run in history[pk]]
         )
         raised = {FORECAST: alarms.get(pk, _NEVER)}
-        for rule, at in ((USUAL_TIME, usual), (USUAL_TIME_AND_GRACE, usual + 30 * MINUTE)):
+        plain = {USUAL_TIME: usual, USUAL_TIME_AND_GRACE: usual + 30 * MINUTE, LAST_MOMENT: due - NOTICE}
+        for rule, at in plain.items():
             raised[rule] = at if at < load.finish else _NEVER
         if load.finish <= due:
             result.on_time += 1

@@ -5,7 +5,7 @@ from django.db import connection
 
 from monitoring.alerts.forecast import learning
 from monitoring.alerts.forecast.sweep import update_forecasts
-from monitoring.alerts.models import AlertRule, Incident, MaintenanceWindow
+from monitoring.alerts.models import AlertRule, Forecast, Incident, MaintenanceWindow
 from tests.support.callers import named
 from tests.support.deliveries import load_at, march
 from tests.support.staff import MONITORING, Staff
@@ -78,6 +78,24 @@ def test_a_late_start_upstream_is_told_hours_ahead_and_becomes_the_late_incident
     end(night, "sales", march(12, 6, 21))
     assert sweep_at(night, march(12, 6, 22)) == ["Resolved: 1 table late"]
     assert forecasts(api)["sales"] == ("13T04:01", False)
+
+
+def test_what_is_late_has_no_time_to_spare_until_tomorrow(night, api, chain):
+    api.post("products", {"name": "Report", "tables": ["erp.dbo.sales"], "deadline": "06:15"})
+    start(night, "orders", march(12, 6))
+    sweep_at(night, march(12, 6, 30))
+    page = Staff("viewer", "Viewer").open("/admin/forecast/")
+    due = {entry.name: entry.forecast.due_at for entry in page.context["entries"]}
+    assert due == {"Report": march(12, 6, 15), "erp.dbo.orders": None, "erp.dbo.sales": march(12, 6)}
+    assert "2h 01m late" in page.text()
+
+
+def test_a_load_that_usually_runs_past_its_deadline_is_held_to_that_one(night):
+    night.table("orders", deadline="02:30")
+    night.go_to(march(11, 12))
+    load_at(night, "orders", *(march(day, 2) for day in NIGHTS), seconds=3600)
+    update_forecasts(night.now)
+    assert Forecast.objects.values_list("expected_at", "due_at").get() == (march(12, 3), march(12, 2, 30))
 
 
 def test_a_risk_that_passes_resolves(night, api, chain):

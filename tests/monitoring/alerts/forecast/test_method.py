@@ -43,6 +43,10 @@ def test_under_five_loads_are_too_few():
     [
         pytest.param([run(d, 2) for d in range(19) if d % 7 < 5], run(21, 2), id="weekdays"),
         pytest.param([run(d, 2) for d in range(0, 42, 7)], run(42, 2), id="weekly"),
+        pytest.param([run(d, 2) for d in range(0, 30, 2)], run(30, 2), id="every other day"),
+        pytest.param([run(d, 2) for d in range(0, 30, 3)], run(30, 2), id="every third day"),
+        pytest.param([run(d, 2) for d in range(26) if d % 7 in (0, 2, 4)], run(28, 2), id="three a week"),
+        pytest.param([run(d, 2) for d in range(15) if d % 7 in (0, 3)], run(17, 2), id="two a week"),
         pytest.param(
             [run(d, 2, takes=10 if d % 7 else 50) for d in range(28)], run(28, 2, takes=50), id="Monday"
         ),
