@@ -177,7 +177,8 @@ def _taken_names(edits: Sequence[Edit]) -> Iterator[Clash]:
     uses.update(UsedTable.objects.filter(key__in=list(uses)).values_list("key", flat=True))
     for edit in named:
         if uses[edit.table.key] > 1:
-            yield edit, "table", "This source, schema and table are registered already."
+            advice = " If the two are one table, merge them." if edit.before else ""
+            yield edit, "table", f"This source, schema and table are registered already.{advice}"
 
 
 def _shared_links(environment_id: int, edits: Sequence[Edit]) -> Iterator[Clash]:

@@ -12,6 +12,7 @@ from loadmanagement.models import FormerName, UsedTable
 from loadmanagement.tables.changes import Claim, TableChanges, alias_clashes, claims_of
 from loadmanagement.tables.configuration import NAME
 from loadmanagement.tables.duplicates import note_possible_duplicates
+from loadmanagement.tables.names import dotted_key
 from loadmanagement.tables.registry import Registry
 from loadmanagement.tables.search import placeholders
 from loadmanagement.tables.writing import Edit, lock_names, write_tables
@@ -51,6 +52,9 @@ def save_one(
     lock_names(environment_id)
     table, changes = compare_one(environment_id, table_id, settings)
     changes.check(aliases=False)
+    for edit in changes.edits:
+        if edit.table.target and edit.changes("target_key"):
+            _take_target(environment_id, edit)
     save(environment_id, changes.edits)
     return table, changes
 
@@ -90,6 +94,25 @@ def follow_up(environment_id: int, edits: Sequence[Edit]) -> list[str]:
     Registry(environment_id, [table.name for table in named if table.target]).register_new()
     alike = note_possible_duplicates(environment_id, [edit.table for edit in edits if not edit.before])
     return [*warnings, *(text for texts in alike.values() for text in texts)][:MAX_WARNINGS]
+
+
+def _take_target(environment_id: int, edit: Edit) -> None:
+    """Keep the old target as an alias, or a pipeline that still names it would get a second table and lock.
+
+    A file lists a table's aliases itself, so this is only for a change to one table.
+    """
+    table, key = edit.table, dotted_key(environment_id, edit.table.target)
+    left = UsedTable.objects.filter(former_names__key=key, alias_keys__contains=[key]).exclude(pk=table.pk)
+    if claims := [Claim(edit, holder, key) for holder in left]:
+        _give_up_aliases(environment_id, claims)
+    if not (before := edit.before) or not before.target_key or before.name.is_placeholder:
+        return
+    table.remove_alias(key)
+    table.add_aliases(before.target)
+    if any(alias_clashes(environment_id, [edit], [])):
+        table.remove_alias(before.target_key)
+    else:
+        FormerName.objects.create(table=table, key=before.target_key, renamed_at=timezone.now())
 
 
 def _give_up_aliases(environment_id: int, claims: list[Claim]) -> None:

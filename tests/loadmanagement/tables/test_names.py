@@ -243,6 +243,31 @@ def test_a_rename_by_hand_keeps_the_old_name_until_a_table_is_registered_under_i
     assert tables() == {"erp.dbo.articles": [], "erp.dbo.items": []}
 
 
+def test_a_changed_target_still_means_its_table_until_another_table_takes_it(api):
+    holder = start(api, "a", **FULL, **TARGET)
+    items = f"tables/{UsedTable.objects.get().pk}"
+    api.patch(items, {"target": "dw.articles"})
+
+    assert start(api, "b", **TARGET)["held_by"]["load_id"] == holder["load_id"]
+    assert api.patch(items, TARGET).json()["aliases"] == ["dw.articles"]
+    assert api.post("tables", {"table": "news", "target": "dw.articles"}).status_code == 201
+    assert tables() == {"erp.dbo.items": [], "news": []}
+
+
+def test_a_shared_target_stays_with_the_table_that_keeps_it(api):
+    api.post("tables", FULL | TARGET)
+    other = api.post("tables", {"table": "news", **TARGET}).json()["id"]
+
+    assert api.patch(f"tables/{other}", {"target": "dw.news"}).json()["aliases"] == []
+
+
+def test_a_rename_to_a_name_that_a_report_has_registered_points_to_a_merge(api):
+    items = api.post("tables", FULL).json()["id"]
+    load(api, "a", **FULL | {"Table": "articles"})
+
+    assert "merge them" in api.patch(f"tables/{items}", {"table": "articles"}).json()["detail"]
+
+
 def dataset(table):
     return TableName("erp", "dbo", table)
 
