@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import reduce
 from itertools import groupby
 from typing import Any
 
@@ -40,12 +41,23 @@ class OldLoad(Struct, kw_only=True):
     id: int = 0
     evidence: Evidence = Evidence()
     last_step_at: datetime | None = None
+    # It is None unless an earlier import has stored the load. Then it has what the new steps say.
+    news: list[Event] | None = None
 
     def hear(self, step: StatusReport) -> None:
         """Steps come in the order of their times."""
         self.last_step_at, said = step.at, step.classification
-        if said.count or said.outcome or said.starts or said.is_failed_step:
+        if not (said.count or said.outcome or said.starts or said.is_failed_step):
+            return
+        if self.news is None:
             self.evidence = absorb(self.evidence, step.event())
+        else:
+            self.news.append(step.event())
+
+    def added_to(self, stored: Evidence) -> Evidence:
+        """The evidence of an earlier import, with what the old logs have said since."""
+        self.evidence = reduce(absorb, self.news or (), stored)
+        return self.all_evidence()
 
     def all_evidence(self) -> Evidence:
         """Its steps' evidence, with what only its start and its row in LoadLog have kept."""
@@ -84,7 +96,10 @@ class OldRun:
         # It is None unless an earlier import has stored a part of the run.
         self.stored_steps: Iterable[StoredStep] | None = None
         self.loads = self._find_loads()
-        self._own = sorted((load for load in self.loads if load.pipeline_id), key=lambda load: load.began_at)
+        # Those of its loads that such an import has stored. They may have ended or failed since.
+        self.stored_loads: list[OldLoad] = []
+        own = (load for load in self.loads if load.pipeline_id or load.start)
+        self._own = sorted(own, key=lambda load: load.began_at)
         self._beginnings = [load.began_at for load in self._own]
         self.workflow = self.workflow or next((load.workflow for load in self._own if load.workflow), "")
         self.pipeline_id = (
@@ -133,11 +148,11 @@ class OldRun:
         return repeats.popleft() if repeats and repeats[0].at <= max(row.times) + _LEEWAY else None
 
     def steps(self) -> Iterator[tuple[StatusReport, OldLoad | None]]:
-        """Each new step with the new load that it is about. They are read as they are asked for."""
-        steps, new_loads = self._reports(reject=True), set(map(id, self.loads))
+        """Each new step with the load that it is about. They are read as they are asked for."""
+        steps, loads = self._reports(reject=True), set(map(id, self.loads + self.stored_loads))
         for step in steps if self.stored_steps is None else _not_among(self.stored_steps, steps):
             load = self._load_at(step.at) if step.concerns_loads else None
-            yield step, load if id(load) in new_loads else None
+            yield step, load if id(load) in loads else None
 
     def is_under_way(self, since: datetime) -> bool:
         """Whether it was heard from after that time, and has more to say."""
@@ -152,15 +167,19 @@ class OldRun:
         )
 
     def keep_new_loads(self, stored_ids: Collection[int | None], stored_until: datetime | None) -> None:
-        """Drop those that an earlier import has stored, which had these old ids and this run up to then."""
+        """Set aside those of an earlier import, which had these old ids and this run up to then."""
         new = []
         for load in self.loads:
-            if load.row and load.row.old_id in stored_ids:
-                continue
-            if not (stored_until and load.start and load.pipeline_id and load.start.at <= stored_until):
-                new.append(load)
-            elif load.row:
-                self._reject(f"{LOADS}, RowId {load.row.old_id}", "Its load was imported without this row.")
+            if not (load.row and load.row.old_id in stored_ids):
+                if not (stored_until and load.start and load.pipeline_id and load.start.at <= stored_until):
+                    new.append(load)
+                    continue
+                if load.row:
+                    cause = "Its load was imported without this row."
+                    self._reject(f"{LOADS}, RowId {load.row.old_id}", cause)
+            if stored_until and load.pipeline_id:
+                load.news = []
+                self.stored_loads.append(load)
         self.loads = new
 
     def list_repeated_starts(self) -> None:

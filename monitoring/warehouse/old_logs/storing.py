@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import chain
 
 from django.db import connection, transaction
 from django.utils import timezone
@@ -66,7 +67,7 @@ class _Batch:
 
     def store(self, reserved: list[range]) -> Counter[str]:
         self._give_ids(reserved)
-        self._detach_second_loads()
+        self._match_stored_loads()
         step_count = self._store_steps()
         # Only now are the tables locked, so that the reports of tonight's loads hardly wait for us.
         locked = self._put_loads()
@@ -99,15 +100,19 @@ class _Batch:
         for old in unnumbered:
             old.id = new_ids.next_id(expected=len(unnumbered))
 
-    def _detach_second_loads(self) -> None:
-        """A run has one load of a table. An earlier import may have one that the old logs have lost."""
+    def _match_stored_loads(self) -> None:
         for old in self.old_runs:
-            if old.stored_steps is not None and old.pipeline_id and old.loads:
+            if old.stored_steps is not None and old.pipeline_id and (old.loads or old.stored_loads):
                 stored = LoadLog.objects.filter(run_key=name_key(self.environment_id, old.pipeline_id))
-                taken = set(stored.values_list("table_id", flat=True))
+                by_table = dict(stored.values_list("table_id", "pk"))
+                # A run has one load of a table. An earlier import may have one that the old logs have lost.
                 for load in old.loads:
-                    if self._table_of(load) in taken:
+                    if self._table_of(load) in by_table:
                         load.pipeline_id = None
+                for load in old.stored_loads:
+                    load.id = by_table.get(self._table_of(load), 0)
+                # Retention may have purged it.
+                old.stored_loads = [load for load in old.stored_loads if load.id]
 
     def _store_steps(self) -> int:
         steps, count = Steps(self.environment_id), 0
@@ -153,19 +158,34 @@ class _Batch:
     def _put_loads(self) -> LockedLoads:
         tables = [self._table_of(old) for old in self.old_loads]
         loads = list(map(self._load, self.old_loads, tables))
+        stored = [(old, self._table_of(old)) for run in self.old_runs for old in run.stored_loads]
+        tables += [table_id for _, table_id in stored]
+        of_runs = [(name_key(self.environment_id, old.pipeline_id or ""), pk) for old, pk in stored]
+        times = [load.last_report_at for load in loads]
+        times += [run.staged.last_at for run in self.old_runs if run.stored_loads]
         # Judging all later loads again would make every batch cost as much as the tables' whole history.
-        until = max((load.last_report_at for load in loads), default=self.now) + _LONGEST_LOAD
-        locked = LockedLoads(set(tables), self.now, judge_until=until)
+        until = max(times, default=self.now) + _LONGEST_LOAD
+        locked = LockedLoads(set(tables), self.now, of_runs=of_runs, judge_until=until)
         locked.require(tables)
         settled = self._settled_tables(locked, until)
-        for load, table_id in zip(loads, tables, strict=True):
+        for load in chain(self._with_news(locked, stored), loads):
+            table_id = load.table_id
             is_superseded = table_id in settled and load.evidence.latest_records
-            if overruled := locked.overruling(load) or (Overruled.SUPERSEDED if is_superseded else None):
+            overruled = load.overruled or locked.overruling(load)
+            if overruled := overruled or (Overruled.SUPERSEDED if is_superseded else None):
                 load = replace(load, overruled=overruled)
             elif locked.tables[table_id].watermark_may_be_future:
                 load = replace(load, may_be_future=True)
             locked.put(load)
         return locked
+
+    def _with_news(self, locked: LockedLoads, stored: list[tuple[OldLoad, int]]) -> Iterator[Load]:
+        """The loads of an earlier import that have changed since. Each is read after the last was put."""
+        for old, table_id in stored:
+            load = locked.get(table_id, old.id)
+            if load and (evidence := old.added_to(load.evidence)) != load.evidence:
+                last_sent_at = max(filter(None, (load.last_sent_at, old.last_step_at)), default=None)
+                yield replace(load, evidence=evidence, last_sent_at=last_sent_at, heard_at=self.now)
 
     def _settled_tables(self, locked: LockedLoads, until: datetime) -> set[int]:
         """Those whose watermark stays, since it is Yres's own or comes from later in the history."""

@@ -239,13 +239,12 @@ def test_a_run_of_several_tables_and_an_id_that_every_night_uses(old, yres, firs
         at = NIGHT + 2 * number * MINUTE
         old.load_row(first_id + number, at, table, Pipeline="loop")
         old.start("loop", at, table)
-        if number < 2:
-            old.step("loop", at + MINUTE / 2, "New rows", rows=number + 1)
+        old.step("loop", at + MINUTE / 2, "New rows", rows=number + 1)
     yres("import-history", "dwh")
     assert list(LoadLog.objects.order_by("pk").values_list("pipeline_id", "new_rows", "status")) == [
         ("loop", 1, "SUCCEEDED"),
         ("loop", 2, "SUCCEEDED"),
-        (None, None, "SUCCEEDED"),
+        (None, 3, "SUCCEEDED"),
     ]
 
 
@@ -320,6 +319,30 @@ def test_a_run_that_went_on_since_the_last_import_gets_its_new_rows(old, yres, f
         ("loop", 1),
         ("loop", 2),
     ]
+
+
+@only("postgres")
+def test_a_load_that_ended_or_failed_since_the_last_import_gets_that_result(old, yres, first_id):
+    old.start("slow", NIGHT, "items", LatestRecord=NIGHT)
+    old.step("slow", NIGHT, "New rows", rows=1)
+    old.load(first_id, NIGHT - DAY)
+    old.load(first_id + 1, NIGHT)
+    yres("import-history", "dwh")
+    assert watermarks() == {"items": None, "orders": NIGHT.isoformat()}
+    seal_logs(timezone.now())
+
+    old.step("slow", NIGHT + DAY, "New rows", rows=2)
+    old.step("slow", NIGHT + DAY, "End load", "Succeeded")
+    old.step(f"run-{first_id + 1}", NIGHT + 9 * MINUTE, "Commit", "Failed", log="The log is full")
+    yres("import-history", "dwh")
+
+    slow, failed = LoadLog.objects.get(pipeline_id="slow"), LoadLog.objects.get(pk=first_id + 1)
+    assert (slow.status, slow.new_rows, slow.steps.count()) == ("SUCCEEDED", 3, 3)
+    assert (failed.status, failed.error, failed.new_rows) == ("FAILED", "The log is full", 100)
+    assert watermarks() == {"items": NIGHT.isoformat(), "orders": (NIGHT - DAY).isoformat()}
+    assert LS_Pipeline.objects.get(pipeline_id="slow").status == "SUCCEEDED"
+    seal_logs(timezone.now())
+    assert not verify().damaged
 
 
 @only("postgres")
