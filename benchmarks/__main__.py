@@ -10,7 +10,7 @@ import benchmarks
 from benchmarks.harness import Bench
 
 # These are parts of the harness, or have a command of their own.
-_NOT_RUN = {"__main__", "harness", "history", "traffic", "peers"}
+_NOT_RUN = {"__main__", "harness", "history", "payloads", "traffic", "peers"}
 
 
 def main() -> None:
