@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from config_log.models import Level, ProcessLog
-from yres.lib.db.statements import Insert, Statement, as_array
+from yres.lib.db.statements import Insert, Statement, as_array, as_json
 from yres.lib.input import values
 from yres.lib.input.names import name_key
 from yres.lib.input.parameters import Parameter, Parameters
@@ -51,6 +51,7 @@ _insert_lines, _row_of = Insert(ProcessLog, _COLUMNS), attrgetter(*_COLUMNS)
 _BLANK = dict.fromkeys(_COLUMNS) | {"return_code": Level.INFORMATION.value}
 _stored_keys = Statement("config_log.process_log", "stored_keys")
 _next_ids = Statement("config_log.process_log", "next_ids")
+_store_line = Statement("config_log.process_log", "store_line", columns=", ".join(_COLUMNS[1:]))
 
 
 def read_line(environment_id: int, given: Any, level: Level | None = None) -> tuple[ProcessLog, list[str]]:
@@ -76,6 +77,10 @@ def read_line(environment_id: int, given: Any, level: Level | None = None) -> tu
 
 def write_lines(lines: Sequence[ProcessLog]) -> None:
     """Store the lines that are not stored yet. A duplicate is left without an id."""
+    if len(lines) == 1:
+        stored = _store_line(line=as_json(dict(zip(_COLUMNS, _row_of(lines[0]), strict=True))))
+        lines[0].pk = stored[0][0] if stored else None
+        return
     try:
         _write_new(lines)
     except IntegrityError:
@@ -92,10 +97,7 @@ def _write_new(lines: Sequence[ProcessLog]) -> None:
         if line.event_key is None or line.event_key not in seen:
             seen.add(line.event_key)
             new.append(line)
-    if len(new) < 2:
-        ProcessLog.objects.bulk_create(new)
-        return
-    # COPY is several times as fast, and gives no ids back.
+    # COPY gives no ids back, so they are drawn first.
     ids = [pk for (pk,) in _next_ids(count=len(new))]
     _insert_lines([(pk, *_row_of(line)[1:]) for pk, line in zip(ids, new, strict=True)])
     for pk, line in zip(ids, new, strict=True):

@@ -22,3 +22,10 @@ WHERE id = ANY (ARRAY(
     WHERE id = ANY (%(workflows)s::bigint[]) AND heard_at < %(now)s
     FOR NO KEY UPDATE SKIP LOCKED
 ));
+
+-- name: write_workflows
+-- Store what locked workflows have said of themselves.
+UPDATE loadmanagement_workflow w SET ({columns}) = ({new_values})
+FROM json_populate_recordset(NULL::loadmanagement_workflow, %(workflows)s::json) new
+-- The list of ids keeps the plan on the index, whatever size the table had when it was made.
+WHERE w.id = new.id AND w.id = ANY (%(ids)s::bigint[]);

@@ -15,6 +15,14 @@ from yres.lib.input.names import name_key
 _find_workflows = Statement("loadmanagement.workflows", "find_workflows")
 _create_workflows = Statement("loadmanagement.workflows", "create_workflows")
 _hear_from_workflows = Statement("loadmanagement.workflows", "hear_from_workflows")
+# The columns that `record` sets.
+_RECORDED = ("evidence", "name", "started_at", "finished_at", "failure_kind", "error", "heard_at")
+_write_workflows = Statement(
+    "loadmanagement.workflows",
+    "write_workflows",
+    columns=", ".join(_RECORDED),
+    new_values=", ".join(f"new.{column}" for column in _RECORDED),
+)
 
 # A workflow that was heard from this recently is not written again.
 _RECENTLY = timedelta(seconds=0.25)
@@ -79,3 +87,10 @@ def record(workflow: Workflow, event: Event, *, ends: bool, now: datetime) -> No
     workflow.finished_at = evidence.succeeded_at
     workflow.failure_kind, workflow.error = (verdict.kind, verdict.error) if verdict else (None, None)
     workflow.heard_at = now
+
+
+def save(workflows: Collection[Workflow]) -> None:
+    """Store what `record` has taken in."""
+    if workflows:
+        rows = [{name: getattr(workflow, name) for name in ("id", *_RECORDED)} for workflow in workflows]
+        _write_workflows(workflows=as_json(rows), ids=as_array(workflow.pk for workflow in workflows))

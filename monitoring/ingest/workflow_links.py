@@ -98,10 +98,9 @@ class WorkflowLinks:
                 locked.put(state.outlive_workflow(load, report.at))
 
     def save(self, changes: Changes) -> None:
-        for workflow in self._locked.values():
-            workflow.save()
-            # Its own run has its status.
-            changes.run_keys.add(workflow.key)
+        recording.save(self._locked.values())
+        # A workflow's own run has its status.
+        changes.run_keys.update(workflow.key for workflow in self._locked.values())
         # A workflow that a run joined by taking its plan was never read, so we do not know when it was heard.
         last_heard = {pk: self._known[pk].heard_at if pk in self._known else None for pk in self._heard}
         recording.hear_from(last_heard, self._now)
