@@ -3,7 +3,8 @@
 Each function commits by itself, so call it before taking other locks. An event may come twice or late.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -14,15 +15,27 @@ from loadmanagement.tables.merging import finish_merges, queue_merge
 from loadmanagement.tables.names import TableName
 from loadmanagement.tables.registry import Registry
 from loadmanagement.tables.writing import Edit, lock_names, write_tables
+from yres.lib.db.statements import Statement, as_array
+
+_find_former_names = Statement("loadmanagement.tables", "find_former_names")
 
 
 def same_table(environment_id: int, groups: Sequence[Sequence[TableName]]) -> None:
     """Make the names in each group mean one table. If none is known, the first is the one to register."""
-    registry = Registry(environment_id, [name for names in groups for name in names])
-    for names in dict.fromkeys(map(tuple, groups)):
+    distinct = list(dict.fromkeys(map(tuple, groups)))
+    registry = Registry(environment_id, [name for names in distinct for name in names])
+    uses = Counter(name.alias_key(environment_id) for names in distinct for name in names)
+    # Groups of new names that occur nowhere else cannot affect each other, so they are stored together.
+    new = []
+    for names in distinct:
         matches = {tuple(registry.matches(name)) for name in names}
         if len(matches) > 1 or (len(names) > 1 and () in matches):
-            _unite(environment_id, names)
+            if matches == {()} and all(uses[name.alias_key(environment_id)] == 1 for name in names):
+                new.append(names)
+            else:
+                _unite(environment_id, [names])
+    if new:
+        _unite(environment_id, new)
 
 
 def rename(environment_id: int, old: TableName, new: TableName, at: datetime) -> None:
@@ -55,6 +68,13 @@ def rename(environment_id: int, old: TableName, new: TableName, at: datetime) ->
             finish_merges([table.pk])
 
 
+def former_names(environment_id: int, names: Iterable[TableName]) -> set[TableName]:
+    """Those of the names that a table had before a rename. `created` changes nothing for any other."""
+    keys = {name: name.alias_key(environment_id) for name in names}
+    found = {key for (key,) in _find_former_names(keys=as_array(keys.values()))} if keys else set()
+    return {name for name, key in keys.items() if key in found}
+
+
 def created(environment_id: int, name: TableName, at: datetime, symlinks: Sequence[TableName] = ()) -> None:
     """A dataset was created under this name. If an earlier rename left it as an alias, it is free again.
 
@@ -75,26 +95,29 @@ def created(environment_id: int, name: TableName, at: datetime, symlinks: Sequen
 
 
 @transaction.atomic
-def _unite(environment_id: int, names: Sequence[TableName]) -> None:
+def _unite(environment_id: int, groups: Sequence[Sequence[TableName]]) -> None:
     lock_names(environment_id)
-    found = _find(environment_id, names) or {names[0]: _register(environment_id, names[0])}
-    # Plans hand out the name of the table that is kept, so one that they select goes first.
-    kept, *others = sorted(set(found.values()), key=lambda table: (not table.plannable, table.pk))
-    edit = Edit.of(kept)
-    kept.add_aliases(*(str(name) for name in names if name not in found))
-    write_tables(environment_id, [edit])
-    for other in others:
+    found = _find(environment_id, [name for names in groups for name in names])
+    if firsts := dict.fromkeys(names[0] for names in groups if found.keys().isdisjoint(names)):
+        Registry(environment_id, firsts).register_new(unplannable=firsts)
+        found |= _find(environment_id, firsts)
+    edits: dict[int, Edit] = {}
+    merges = []
+    for names in groups:
+        tables = {found[name] for name in names if name in found}
+        # Plans hand out the name of the table that is kept, so one that they select goes first.
+        kept, *others = sorted(tables, key=lambda table: (not table.plannable, table.pk))
+        edit = edits.setdefault(kept.pk, Edit.of(kept))
+        edit.table.add_aliases(*(str(name) for name in names if name not in found))
+        merges += [(other, kept) for other in others]
+    write_tables(environment_id, list(edits.values()))
+    for other, kept in merges:
         queue_merge(other.pk, kept.pk, f"A lineage event gave {other} and {kept} as names of one dataset.")
-    finish_merges([kept.pk])
+    finish_merges(list(edits))
 
 
-def _find(environment_id: int, names: Sequence[TableName]) -> dict[TableName, UsedTable]:
+def _find(environment_id: int, names: Collection[TableName]) -> dict[TableName, UsedTable]:
     registry = Registry(environment_id, names)
     ids = {name: matches[0] for name in names if len(matches := registry.matches(name)) == 1}
     tables = UsedTable.objects.in_bulk(ids.values())
     return {name: tables[pk] for name, pk in ids.items()}
-
-
-def _register(environment_id: int, name: TableName) -> UsedTable:
-    Registry(environment_id, [name]).register_new(unplannable=[name])
-    return _find(environment_id, [name])[name]

@@ -6,3 +6,7 @@ WHERE key = ANY ((SELECT %(keys)s::uuid[])::uuid[])
    OR target_key = ANY ((SELECT %(targets)s::uuid[])::uuid[])
    OR (alias_keys <> '{}' AND alias_keys && (SELECT %(aliases)s::uuid[]))
 ORDER BY id;
+
+-- name: find_former_names
+-- Find which of these names a table had before it was renamed.
+SELECT DISTINCT key FROM loadmanagement_formername WHERE key = ANY ((SELECT %(keys)s::uuid[])::uuid[]);

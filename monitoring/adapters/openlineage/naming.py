@@ -42,7 +42,9 @@ def learn_names(environment_id: int, events: Iterable[tuple[RunEvent, datetime]]
                 created[names] = max(at, created.get(names, at))
             if output.symlinks:
                 linked.append(names)
+    used_before = aliases.former_names(environment_id, (names[0] for names in created))
     for names, at in created.items():
-        aliases.created(environment_id, names[0], at, symlinks=names[1:])
+        if names[0] in used_before:
+            aliases.created(environment_id, names[0], at, symlinks=names[1:])
     if linked:
         aliases.same_table(environment_id, linked)
