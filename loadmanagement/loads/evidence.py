@@ -68,7 +68,9 @@ class Event(Struct, frozen=True, gc=False):
 
     @property
     def is_plain_step(self) -> bool:
-        """It says no more than a count to add and some details."""
+        """It says no more than some details, and a count to add or, for its whole run, a task."""
+        if self.of_run:
+            return self == Event(self.at, log=self.log, of_run=True, task=self.task, details=self.details)
         return self == Event(self.at, log=self.log, count=self.count, rows=self.rows, details=self.details)
 
 

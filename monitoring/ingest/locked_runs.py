@@ -1,6 +1,6 @@
 """The runs that a transaction's reports are about: locked, changed in memory, and written back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -130,8 +130,15 @@ class Runs(dict[UUID, Run]):
             return not self._stored[run.key].workflow_id
 
         if joined := [run.key for run in self.values() if run.workflow_id and has_joined_late(run)]:
-            _hand_down_workflows(runs=as_array(joined))
             changes.workflow_ids.update(filter(None, (self[key].workflow_id for key in joined)))
+            hand_down_workflows(joined)
+
+
+def hand_down_workflows(run_keys: Collection[UUID]) -> None:
+    """Give the workflows of these runs to their loads and descendants that have none."""
+    # A descendant may add loads while we wait for its row, and only a later statement sees them.
+    while run_keys:
+        run_keys = [key for (key,) in _hand_down_workflows(runs=as_array(run_keys))]
 
 
 def _row(run: Run) -> dict[str, Any]:

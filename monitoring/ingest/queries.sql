@@ -62,6 +62,7 @@ LATERAL (
 
 -- name: hand_down_workflows
 -- Runs that have just joined a workflow pass it to their earlier loads, and to descendants that reported first.
+-- Returns those descendants.
 WITH RECURSIVE family AS (
     SELECT key, workflow_id, joined_by_plan FROM monitoring_ls_pipeline WHERE key = ANY (%(runs)s::uuid[])
     UNION
@@ -73,11 +74,14 @@ WITH RECURSIVE family AS (
     UPDATE monitoring_ls_pipeline r
     SET workflow_id = (SELECT workflow_id FROM family WHERE key = r.key LIMIT 1)
     WHERE key = ANY (ARRAY(SELECT key FROM family)) AND workflow_id + 0 IS NULL
+    RETURNING key
+), loads AS (
+    UPDATE loadmanagement_loadlog l
+    SET (workflow_id, joined_by_plan) = (SELECT workflow_id, joined_by_plan FROM family WHERE key = l.run_key LIMIT 1)
+    -- Adding 0 keeps the planner off the index on workflows, where all the rows without one are together.
+    WHERE run_key = ANY (ARRAY(SELECT key FROM family)) AND workflow_id + 0 IS NULL
 )
-UPDATE loadmanagement_loadlog l
-SET (workflow_id, joined_by_plan) = (SELECT workflow_id, joined_by_plan FROM family WHERE key = l.run_key LIMIT 1)
--- Adding 0 keeps the planner off the index on workflows, where all the rows without one are together.
-WHERE run_key = ANY (ARRAY(SELECT key FROM family)) AND workflow_id + 0 IS NULL;
+SELECT key FROM descendants;
 
 -- name: find_events
 -- Find which of these EventIDs their runs have stored already.
@@ -94,7 +98,7 @@ WHERE run_id = %(run)s::bigint AND load_id + 0 IS NULL AND target IS NULL
   AND lower(coalesce(step, '')) NOT IN ('start workflow', 'end workflow');
 
 -- name: write_single_step
--- Store a step of a running load, if it changes no more than a sum and the last sign of life.
+-- Store a step of a running load, if it changes no more than a sum or a task, and the last sign of life.
 -- The statements below fill in its braces. PostgreSQL sets up every part at every call, so it gets no idle ones.
 WITH load AS (
     SELECT l.id, l.environment_id, t.latest_record, w.heard_at AS workflow_heard_at,
@@ -116,6 +120,7 @@ WITH load AS (
       AND (%(count)s::text IS NULL OR NOT l.evidence ? 'measured')
       AND (%(workflow)s::uuid IS NULL OR %(workflow)s::uuid = w.key AND NOT l.joined_by_plan)
       AND %(at)s + l.moved_seconds * interval '1 second' <= %(latest_time)s
+      {for_run} {for_task}
     FOR NO KEY UPDATE OF l
 ), step AS (
     INSERT INTO monitoring_ls_trans (
@@ -127,7 +132,7 @@ WITH load AS (
     ON CONFLICT (run_id, event_key) DO NOTHING
     RETURNING load_id
 )
-UPDATE loadmanagement_loadlog l SET last_sent_at = greatest(last_sent_at, %(at)s), heard_at = %(now)s {set_count}
+UPDATE loadmanagement_loadlog l SET last_sent_at = greatest(last_sent_at, %(at)s), heard_at = %(now)s {set_count} {set_task}
 FROM load
 WHERE l.id = (SELECT load_id FROM step)
 RETURNING l.id, l.workflow_id, load.workflow_heard_at, load.latest_record;
@@ -158,3 +163,19 @@ LIMIT 1
 -- Store one count's new total, in its column and in the evidence.
 , {count} = load.total,
 evidence = jsonb_set(evidence, '{{added}}', coalesce(evidence -> 'added', '{{}}') || jsonb_build_object('{count}', load.total))
+
+-- name: run_has_details
+-- A report for the whole run must tell the run nothing new either.
+AND (
+    SELECT coalesce(evidence -> 'details', '{}') @> %(details)s::jsonb
+       AND coalesce(shared_evidence -> 'details', '{}') @> %(details)s::jsonb
+    FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid
+)
+
+-- name: is_latest_of_task
+-- The report must be later than any that its task has sent.
+AND coalesce((l.evidence -> 'tasks' -> %(task)s::text ->> 0)::timestamptz < %(at)s, true)
+
+-- name: set_task
+-- Store a task's latest report in the evidence.
+, evidence = jsonb_set(evidence, '{tasks}', coalesce(evidence -> 'tasks', '{}') || %(tasks)s::jsonb)

@@ -1,13 +1,14 @@
 """Stores an ordinary step of a running load in one statement, with no transaction around it.
 
 Most reports are of this kind. The statement checks that the report changes nothing but the load's last
-sign of life and a sum. Anything else, also a duplicate, takes a whole transaction, which gives
-the same result.
+sign of life, and a sum or one task's state. Anything else, also a duplicate, takes a whole transaction,
+which gives the same result.
 """
 
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
+from loadmanagement.loads.evidence import Evidence, absorb
 from loadmanagement.loads.statuses import Status
 from loadmanagement.workflows import recording
 from monitoring.ingest.reports import Receipt, StatusReport
@@ -17,12 +18,16 @@ from yres.lib.input.parameters import MAX_CLOCK_LEAD
 
 
 @cache
-def _statement(named_by: str, count: str | None) -> Statement:
+def _statement(named_by: str, count: str | None, of_run: bool, has_task: bool) -> Statement:
+    part = partial(query_text, "monitoring.ingest")
     return Statement(
         "monitoring.ingest",
         "write_single_step",
-        only_load=query_text("monitoring.ingest", f"only_load_of_{named_by}"),
-        set_count=query_text("monitoring.ingest", "set_count").format(count=count) if count else "",
+        only_load=part(f"only_load_of_{named_by}"),
+        for_run=part("run_has_details") if of_run else "",
+        for_task=part("is_latest_of_task") if has_task else "",
+        set_count=part("set_count").format(count=count) if count else "",
+        set_task=part("set_task") if has_task else "",
     )
 
 
@@ -34,7 +39,7 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
     name = report.table_name
     named_by = "run" if name is None else "table" if name.table else "target"
     count = event.count if event.rows is not None else None
-    rows = _statement(named_by, count)(
+    rows = _statement(named_by, count, event.of_run, event.task is not None)(
         now=now,
         latest_time=now + MAX_CLOCK_LEAD,
         run=name_key(environment_id, report.pipeline_id),
@@ -43,6 +48,8 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
         target=name and name.target_key(environment_id),
         details=as_json(event.details),
         count=count,
+        task=event.task and event.task[0],
+        tasks=event.task and as_json(absorb(Evidence(), event).tasks),
         at=report.at,
         event_key=report.event_key,
         rows=report.rows,

@@ -70,7 +70,7 @@ def write_load_statuses(
     receipts: list[Receipt] = []
     # What UNKNOWN means depends on the reports before it, so those are stored first.
     for is_unknown, stretch in groupby(reports, unknown_runs.is_unknown):
-        if is_unknown:
+        if is_unknown or len(reports) == 1:
             receipts += [_write_one(environment_id, report, now) for report in stretch]
         else:
             receipts += _write_together(environment_id, list(stretch), now)

@@ -9,10 +9,9 @@ from config_log.models import Environment
 from loadmanagement.loads.mending import Changes
 from loadmanagement.loads.statuses import FailureKind, Status
 from loadmanagement.loads.timeouts import DEFAULT_TIMEOUT, SILENCE
-from monitoring.ingest.locked_runs import _hand_down_workflows
+from monitoring.ingest.locked_runs import hand_down_workflows
 from monitoring.models import LS_Pipeline
 from monitoring.runs.statuses import store_statuses
-from yres.lib.db.statements import as_array
 
 
 @transaction.atomic
@@ -41,6 +40,6 @@ def adopt_orphans(now: datetime) -> int:
     )
     parents = LS_Pipeline.objects.filter(key__in=orphans.values("parent_key"), workflow__isnull=False)
     if workflow_ids := dict(parents.values_list("key", "workflow_id")):
-        _hand_down_workflows(runs=as_array(workflow_ids))
+        hand_down_workflows(workflow_ids)
         store_statuses(Changes(workflow_ids=set(filter(None, workflow_ids.values()))))
     return len(workflow_ids)

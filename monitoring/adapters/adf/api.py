@@ -5,7 +5,6 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from msgspec.structs import asdict
 from rest_framework.request import Request
 
-from loadmanagement.models import LoadLog
 from monitoring.adapters.adf import activity, runs
 from monitoring.adapters.payloads import as_one, read_listed, warnings_of
 from monitoring.ingest.api import RAISE, STATUS_REPLIES, answer
@@ -16,9 +15,12 @@ from yres.lib.api import batches, openapi
 from yres.lib.api.batches import BatchReceipt
 from yres.lib.api.replies import reply
 from yres.lib.api.views import route
+from yres.lib.db.statements import Statement
 from yres.lib.errors import PastLimit
 from yres.lib.input import values
 from yres.lib.input.parameters import Parameter, Parameters
+
+_find_script = Statement("monitoring.adapters.adf", "find_script")
 
 _QUERY = Parameters(Parameter("script", "script", values.boolean, strict=True))
 
@@ -43,8 +45,8 @@ class AdfActivityView(ReportView):
         wants_script = _QUERY.read(request.query_params.dict()).values.get("script")
         receipt = as_one(write_load_statuses(self.caller.environment_id, reports, own_call=True))
         if wants_script:
-            scripts = LoadLog.objects.filter(pk=receipt.load_id or 0).values_list("table__script", flat=True)
-            receipt = ScriptReceipt(**asdict(receipt), script=scripts.first())
+            rows = _find_script(load=receipt.load_id)
+            receipt = ScriptReceipt(**asdict(receipt), script=rows[0][0] if rows else None)
         return answer(request, reports[-1], receipt)
 
     def keep_failures(self, refusal: PastLimit) -> bool:

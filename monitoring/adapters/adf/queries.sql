@@ -23,3 +23,8 @@ ON CONFLICT (run_key) DO UPDATE SET (
 WHERE (lower(excluded.status) = ANY (%(ended)s), excluded.updated_at)
     > (lower(old.status) = ANY (%(ended)s), old.updated_at)
 RETURNING id;
+
+-- name: find_script
+-- Find the script of a load's table.
+SELECT script FROM loadmanagement_usedtable
+WHERE id = (SELECT table_id FROM loadmanagement_loadlog WHERE id = %(load)s::bigint);

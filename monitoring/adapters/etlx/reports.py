@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -19,9 +20,12 @@ from monitoring.ingest.reports import Receipt, StatusReport, read_report
 from monitoring.ingest.writing import write_load_statuses
 from monitoring.lineage.checks import Result, record_results
 from monitoring.models import LS_Pipeline
+from yres.lib.db.statements import Statement, as_array
 from yres.lib.errors import Unreadable
 from yres.lib.input import values
 from yres.lib.input.names import name_key
+
+_find_workflows_of_sections = Statement("monitoring.adapters.etlx", "find_workflows_of_sections")
 
 # Leaves room in an id for two names and a time.
 _NAME_IN_ID = 400
@@ -32,8 +36,7 @@ def record_log(environment_id: int, upload: Upload) -> list[Receipt]:
     # An empty log is that of a run in which no section got anywhere.
     executions = executions_of(upload) or [[]]
     keys = [name_key(environment_id, _run_id(pipeline, s)) for sections in executions for s in sections]
-    runs = LS_Pipeline.objects.filter(key__in=keys, workflow__isnull=False)
-    known = dict(runs.values_list("key", "workflow__external_id"))
+    known: dict[UUID, str] = dict(_find_workflows_of_sections(runs=as_array(keys)))
     reports: list[StatusReport] = []
     for sections in executions:
         start = sections[0].start if sections else timezone.now()

@@ -1,34 +1,22 @@
-"""Stores an SSIS event: finds or makes its execution, and writes its reports."""
+"""Stores an SSIS event as the reports of its execution, and answers it."""
 
 from typing import Any
 
-from django.db.models.fields.json import KT
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from loadmanagement.loads.locked_loads import Holder
-from loadmanagement.models import LoadLog, PackageExecution
 from loadmanagement.tables.names import TableName
 from monitoring.adapters.payloads import as_one
 from monitoring.adapters.ssis.children import is_from_a_child
 from monitoring.adapters.ssis.events import EventKind, SsisEvent, reports_of, table_parameters
+from monitoring.adapters.ssis.stored_executions import Execution, execution_of
 from monitoring.ingest.reports import Receipt, StatusReport, read_report
 from monitoring.ingest.writing import write_load_statuses
-from monitoring.models import LS_Trans
 from yres.lib.db.statements import Statement
-from yres.lib.errors import InvalidInput
-from yres.lib.input.names import name_key
 
-_next_load_ids = Statement("loadmanagement.loads", "next_load_ids")
-
-_ATTRIBUTES = (
-    "package_name",
-    "package_id",
-    "version_build",
-    "machine_name",
-    "user_name",
-    "server_execution_id",
-)
+_find_tables = Statement("monitoring.adapters.ssis", "find_tables")
+_find_changed_variables = Statement("monitoring.adapters.ssis", "find_changed_variables")
 
 
 class StartedLoad(Struct):
@@ -50,67 +38,33 @@ class ExecutionReceipt(Receipt, kw_only=True):
 
 
 def write_ssis_event(environment_id: int, event: SsisEvent) -> tuple[StatusReport, ExecutionReceipt]:
-    execution = _execution(environment_id, event)
+    execution, parent = execution_of(environment_id, event)
     event.reading.values.setdefault("package_id", execution.package_id)
-    parent = _begin(execution, event) if event.kind is EventKind.BEGIN else None
     run = {
         "ParentPipelineID": parent and parent.pipeline_id,
         "PipelineID": execution.pipeline_id,
         "PipelineName": execution.package_name,
         "Started_by": execution.user_name,
     }
-    tables = _tables(execution) if event.kind in (EventKind.VARIABLE, EventKind.END) else ()
+    tables = _tables(execution) if event.kind is EventKind.VARIABLE or event.get("variables") else ()
     reports = reports_of(event, run, tables, _changed_variables(execution) if event.get("variables") else ())
     if is_from_a_child(execution, event, reports[-1]):
-        return reports[-1], ExecutionReceipt(duplicate=True, execution_log_id=execution.pk)
+        return reports[-1], ExecutionReceipt(duplicate=True, execution_log_id=execution.id)
     receipts = write_load_statuses(environment_id, reports, own_call=True)
-    receipt = ExecutionReceipt(**asdict(as_one(receipts)), execution_log_id=execution.pk)
+    receipt = ExecutionReceipt(**asdict(as_one(receipts)), execution_log_id=execution.id)
     if event.kind is EventKind.BEGIN:
         _answer_begin(environment_id, event, run, receipts, receipt)
     return reports[-1], receipt
 
 
-def _execution(environment_id: int, event: SsisEvent) -> PackageExecution:
-    executions = PackageExecution.objects.filter(environment_id=environment_id)
-    if (guid := event.get("pipeline_id")) is None:
-        if execution := executions.filter(pk=event.get("log_id")).first():
-            return execution
-        raise InvalidInput(f"ExecutionLogID {event.get('log_id')} is not known. Send ExecutionInstanceGUID.")
-    # Any event makes the execution: a package that fails validation raises errors and never begins.
-    defaults = {
-        "id": lambda: _next_load_ids(count=1)[0][0],
-        "pipeline_id": guid,
-        "started_at": event.get("started_at") or event.at,
-        **{name: event.get(name) for name in _ATTRIBUTES},
-    }
-    key = name_key(environment_id, guid)
-    return executions.get_or_create(environment_id=environment_id, run_key=key, defaults=defaults)[0]
+def _tables(execution: Execution) -> list[TableName]:
+    return [TableName(*name) for name in _find_tables(run=execution.run_key)]
 
 
-def _begin(execution: PackageExecution, event: SsisEvent) -> PackageExecution | None:
-    """Complete the execution from its first begin event, and give its parent."""
-    others = PackageExecution.objects.filter(environment_id=execution.environment_id).exclude(pk=execution.pk)
-    parent = others.filter(pk=event.get("parent_id")).first()
-    if event.get("parent_id") and parent is None:
-        event.reading.set_aside("ParentExecutionLogID", event.get("parent_id"), "names no other execution")
-    if not execution.has_begun:
-        for name in _ATTRIBUTES:
-            if (value := event.get(name)) is not None:
-                setattr(execution, name, value)
-        execution.parent, execution.started_at, execution.has_begun = parent, event.at, True
-        execution.save()
-    return parent
-
-
-def _tables(execution: PackageExecution) -> list[TableName]:
-    loads = LoadLog.objects.filter(run_key=execution.run_key)
-    names = loads.values_list("table__source", "table__schema", "table__table", "table__target")
-    return [TableName(*name) for name in names]
-
-
-def _changed_variables(execution: PackageExecution) -> list[str]:
-    changes = LS_Trans.objects.filter(run__key=execution.run_key, metrics__Event=EventKind.VARIABLE.value)
-    return list(changes.values_list(KT("metrics__VariableName"), flat=True).distinct())
+def _changed_variables(execution: Execution) -> list[str]:
+    return [
+        name for (name,) in _find_changed_variables(run=execution.run_key, event=EventKind.VARIABLE.value)
+    ]
 
 
 def _answer_begin(

@@ -125,7 +125,7 @@ def test_a_parent_that_mentions_a_planned_table_does_not_take_it_from_its_child(
 def test_the_sweep_joins_a_child_that_missed_its_parent(api, monkeypatch):
     api.start("child", ParentPipelineID="night")
     with monkeypatch.context() as at_the_same_moment:
-        at_the_same_moment.setattr("monitoring.ingest.locked_runs._hand_down_workflows", lambda runs: None)
+        at_the_same_moment.setattr("monitoring.ingest.locked_runs.hand_down_workflows", lambda runs: None)
         api.report("night", "Start workflow")
 
     assert [adopt_orphans(timezone.now()) for _ in range(2)] == [1, 0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 from django.utils import timezone
@@ -121,4 +122,9 @@ class Parameters:
 
 def plain(name: str) -> str:
     """The form in which `PipelineID`, `@pipelineid` and `pipeline_id` are one name."""
-    return name[:100].translate(_IGNORED_IN_NAMES).lower()
+    return _plain(name[:100])
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return name.translate(_IGNORED_IN_NAMES).lower()
