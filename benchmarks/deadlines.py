@@ -85,10 +85,15 @@ _ALL_FALL_DUE = """
     UPDATE alerts_deadlineperiod SET recorded_until = at - interval '1 second', next_at = at
     FROM last WHERE id = period_id
 """
-# Sweeps would get there by themselves, a few hundred tables at a time. The older loads are sealed too.
+# Sweeps would get there by themselves, a few hundred tables at a time. The older loads are sealed too,
+# and the repeated deliveries are summed up.
 _LEARN_ALL = """
+from django.db.models.functions import TruncMonth
+from monitoring.alerts.deadlines.tallies import write_tallies
 from monitoring.alerts.forecast import learning
+from monitoring.alerts.models import Delivery
 from monitoring.tasks import do_chores
+write_tallies(Delivery.objects.values_list("period", TruncMonth("day")).distinct())
 learning.TABLES_A_SWEEP = 10**6
 do_chores()
 """
@@ -143,7 +148,7 @@ def _speed(bench: Bench) -> None:
 
     stack.sql(_A_YEAR, {"days": days, "nights": nights})
     stack.sql(_OLDER_LOADS, {"days": days, "nights": nights})
-    stack.sql("VACUUM ANALYZE alerts_delivery, loadmanagement_loadlog")
+    stack.sql("VACUUM ANALYZE")
     stack.run("shell", "--no-imports", "--command", _LEARN_ALL)
     bench.figure("Forecasts", stack.sql("SELECT count(*) FROM alerts_forecast")[0]["count"], at_least=TABLES)
     bench.figure("Deliveries", stack.sql("SELECT count(*) FROM alerts_delivery")[0]["count"])
@@ -153,7 +158,7 @@ def _speed(bench: Bench) -> None:
     stack.sql(_ALL_HAVE_LOADED)
     bench.figure("A sweep when all have loaded, which learns habits and trends", sweep(stack), "s", at_most=5)
     stack.sql(_ALL_GROW)
-    stack.sql("ANALYZE alerts_growth, alerts_forecast")
+    stack.sql("ANALYZE")
 
     late = stack.sql("SELECT id FROM alerts_delivery WHERE outcome = 'late' ORDER BY due_at DESC LIMIT 1")[0][
         "id"

@@ -9,7 +9,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from config_log.models import Environment
 from loadmanagement.models import LoadLog
 from monitoring.alerts.deadlines.record import KEPT_FOR
-from monitoring.alerts.models import Delivery, Finding, Incident, Notice, Progress, Symptom
+from monitoring.alerts.deadlines.tallies import renew
+from monitoring.alerts.models import Delivery, Finding, Incident, MonthTally, Notice, Progress, Symptom
 
 # The service levels of a month count its incidents too.
 NOTICES_LAST, INCIDENTS_LAST = timedelta(days=30), KEPT_FOR
@@ -34,6 +35,7 @@ def clean_up_alerts(now: datetime) -> int:
         ),
     ]
     counts = [rows.model.objects.filter(pk__in=rows.values("pk")[:BATCH]).delete()[0] for rows in expired]
+    renew(MonthTally.objects.filter(month__lte=now.date() - KEPT_FOR + timedelta(days=1)))
     # If there is more, the next sweep goes on.
     if max(counts) < BATCH:
         progress.reach(now)

@@ -2,7 +2,13 @@ from datetime import datetime
 
 from django.db import models
 
-from monitoring.alerts.deadlines.models import DeadlinePeriod, Delivery, MaintenanceWindow, SourceExpectation
+from monitoring.alerts.deadlines.models import (
+    DeadlinePeriod,
+    Delivery,
+    MaintenanceWindow,
+    MonthTally,
+    SourceExpectation,
+)
 from monitoring.alerts.findings.models import CheckedLoad, Finding
 from monitoring.alerts.forecast.models import Forecast, LearnedHabit
 from monitoring.alerts.incidents.models import Incident, Note, Symptom
@@ -24,6 +30,7 @@ __all__ = [
     "LastNotification",
     "LearnedHabit",
     "MaintenanceWindow",
+    "MonthTally",
     "Note",
     "Notice",
     "Progress",

@@ -16,8 +16,8 @@ from yres.lib.db.statements import Statement, as_array
 _health_of_tables = Statement("monitoring.lineage", "health_of_tables")
 _health_in_full = Statement("monitoring.lineage", "health_in_full")
 _unwell_tables = Statement("monitoring.lineage", "unwell_tables")
-_health_of_products = Statement("monitoring.lineage", "health_of_products", more="")
-_products_in_full = Statement("monitoring.lineage", "health_of_products", more=", cause, root_id, data_as_of")
+_health_of_products = Statement("monitoring.lineage", "health_of_products")
+_parts_of_products = Statement("monitoring.lineage", "parts_of_products")
 
 
 class Health(models.TextChoices):
@@ -70,7 +70,7 @@ def diagnoses(table_ids: Iterable[int]) -> dict[int, Diagnosis]:
 
 def product_diagnoses(product_ids: Iterable[int]) -> dict[int, Diagnosis]:
     """A product's `last_good_at` is the oldest of its tables'."""
-    return {pk: Diagnosis(*row) for pk, *row in _products_in_full(products=as_array(product_ids))}
+    return {pk: Diagnosis(*row) for pk, *row in _health_of_products(products=as_array(product_ids))}
 
 
 def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:
@@ -104,13 +104,18 @@ def health_of_tables(table_ids: Iterable[int]) -> dict[int, str]:
     return dict(_health_of_tables(tables=as_array(table_ids)))
 
 
-def health_of_products(product_ids: Iterable[int]) -> dict[int, str]:
-    return dict(_health_of_products(products=as_array(product_ids)))
-
-
 def unwell_tables(environment_id: int) -> dict[int, str]:
     """The health of each table that is not `ok`. It is the quickest way to know that of all."""
     return dict(_unwell_tables(environment=environment_id))
+
+
+def health_of_products(environment_id: int, unwell: dict[int, str]) -> dict[int, str]:
+    """For a caller that has `unwell_tables` already, so that no table's health is worked out twice."""
+    found, worst_first = {}, Health.values
+    for pk, table_ids, is_late in _parts_of_products(environment=environment_id):
+        healths = {unwell.get(table_id, "ok") for table_id in table_ids} | ({"late"} if is_late else set())
+        found[pk] = min(healths, key=worst_first.index, default="unknown")
+    return found
 
 
 def count_by_health(rows: QuerySet[UsedTable] | QuerySet[Product]) -> dict[str, int]:

@@ -122,9 +122,16 @@ SELECT id, health, cause, root_id, last_good_at FROM internal.table_health
 WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 
 -- name: health_of_products
--- The health of each of these products, with any further columns.
-SELECT id, health {more} FROM internal.product_health
+-- The health of each of these products, with its cause, the table that this names, and the age of its data.
+SELECT id, health, cause, root_id, data_as_of FROM internal.product_health
 WHERE id = ANY ((SELECT %(products)s::bigint[])::bigint[]);
+
+-- name: parts_of_products
+-- For each product of an environment: its tables, and whether it has missed its own deadline.
+SELECT id, ARRAY(SELECT usedtable_id FROM lineage_product_tables WHERE product_id = p.id), (
+    SELECT true FROM internal.late_from WHERE product_id = p.id AND at <= (SELECT at FROM internal.clock) LIMIT 1
+)
+FROM lineage_product p WHERE environment_id = (SELECT %(environment)s::bigint);
 
 -- name: take_news
 -- Notes the loads that have ended or changed since a time as seen. Gives how far back those go that were not seen

@@ -50,15 +50,23 @@ SELECT now() + make_interval(secs => date_part('epoch',
     - (SELECT at FROM alerts_progress WHERE name = 'lineage, by the clock of the database')
 )) AS at;
 
--- From when a table is late if no further good load comes. `product_id` is null for its own deadline.
+-- From when a table is late if no further good load comes, by its last one and its row of `lineage_outlook`.
+CREATE OR REPLACE FUNCTION internal.late_at(
+    happened_at timestamptz, finished_at timestamptz,
+    loaded_at timestamptz, late_at timestamptz, max_age_seconds bigint, due_times timestamptz[]
+) RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE
+RETURN coalesce(
+    CASE WHEN loaded_at IS NOT DISTINCT FROM finished_at THEN late_at END,
+    finished_at + max_age_seconds * interval '1 second',
+    -- A load meets the first deadline after its start, and misses the second.
+    due_times[coalesce(width_bucket(happened_at, due_times), 0) + 2]
+);
+
+-- `product_id` is null for a table's own deadline.
 -- Ask for that as a test and not as a condition, or the planner may read all such rows for each table.
 CREATE OR REPLACE VIEW internal.late_from AS
-SELECT o.table_id, o.product_id, coalesce(
-    CASE WHEN o.loaded_at IS NOT DISTINCT FROM good.finished_at THEN o.late_at END,
-    good.finished_at + o.max_age_seconds * interval '1 second',
-    -- A load meets the first deadline after its start, and misses the second.
-    o.due_times[coalesce(width_bucket(good.happened_at, o.due_times), 0) + 2]
-) AS at
+SELECT o.table_id, o.product_id,
+       internal.late_at(good.happened_at, good.finished_at, o.loaded_at, o.late_at, o.max_age_seconds, o.due_times) AS at
 FROM lineage_outlook o
 LEFT JOIN LATERAL (SELECT * FROM internal.last_good_load WHERE id = o.table_id OFFSET 0) good ON true;
 
@@ -137,7 +145,7 @@ LEFT JOIN LATERAL (
 ) h ON true;
 
 -- The tables of which some branch above may be true. All others are `ok`, and this finds that out in a
--- third of the time. A new branch above needs a condition here.
+-- fraction of the time. A new branch above needs a condition here.
 CREATE OR REPLACE VIEW internal.maybe_unwell AS
 SELECT t.id, t.environment_id
 FROM loadmanagement_usedtable t
@@ -149,7 +157,8 @@ LEFT JOIN LATERAL (
 ) good ON true
 WHERE good.id IS NULL OR good.unconfirmed
    OR a.table_id IS NOT NULL AND (a.late_since IS NOT NULL OR a.load_id IS DISTINCT FROM good.id)
-   OR o.id IS NOT NULL AND (o.loaded_at = good.finished_at AND o.late_at > (SELECT at FROM internal.clock)) IS NOT TRUE
+   OR internal.late_at(good.happened_at, good.finished_at, o.loaded_at, o.late_at, o.max_age_seconds, o.due_times)
+       <= (SELECT at FROM internal.clock)
    OR t.id IN (SELECT table_id FROM loadmanagement_loadlog WHERE streamed_at IS NOT NULL)
    OR t.id IN (SELECT table_id FROM internal.failing_check)
    OR (SELECT true FROM alerts_finding WHERE load_id = good.id LIMIT 1)

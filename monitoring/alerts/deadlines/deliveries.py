@@ -10,7 +10,6 @@ from django.db.models.expressions import RawSQL
 
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import UsedTable
-from monitoring.alerts.deadlines.history import changed_tables
 from monitoring.alerts.deadlines.lateness import Lateness, lateness_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, Delivery, Outcome
 from monitoring.alerts.deadlines.periods import CHORE
@@ -92,7 +91,7 @@ def _settled(environment_id: int, since: datetime, now: datetime, swept_at: date
     """The tables for which the record is still right, which saves judging most of them anew."""
     swept_at -= OVERLAP
     ((ids,),) = _settled_tables(environment=environment_id, since=since, now=now, swept_at=swept_at)
-    return set(json.loads(ids)) - changed_tables(swept_at).keys()
+    return set(json.loads(ids))
 
 
 def _recorded(environment_id: int, start: datetime, end: datetime) -> Any:

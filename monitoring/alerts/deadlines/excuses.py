@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -83,13 +83,20 @@ class Excuses:
         first = moment.astimezone(self.zone).date()
         # No maximum age lasts longer than these years.
         for year in range(first.year, first.year + 4) if self.holidays else ():
-            days = sorted(day for day in days_off(self.holidays, year).holidays if day >= first)
-            yield from filter(None, map(self._holiday, days))
+            pauses = _holidays(self.holidays, self.zone, year)
+            yield from (pause for day, pause in pauses.items() if day >= first)
 
     def _holiday(self, day: date) -> Pause | None:
-        if name := self.holidays and days_off(self.holidays, day.year).holidays.get(day):
-            return Pause(midnight(day, self.zone), midnight(day + _DAY, self.zone), f"Holiday: {name}")
-        return None
+        return _holidays(self.holidays, self.zone, day.year).get(day) if self.holidays else None
+
+
+@lru_cache(maxsize=512)
+def _holidays(region: str, zone: ZoneInfo, year: int) -> dict[date, Pause]:
+    """In the order of their days."""
+    return {
+        day: Pause(midnight(day, zone), midnight(day + _DAY, zone), f"Holiday: {name}")
+        for day, name in sorted(days_off(region, year).holidays.items())
+    }
 
 
 class Calendar:

@@ -225,3 +225,24 @@ class Delivery(InEnvironment):
 
     def __str__(self) -> str:
         return f"Delivery {self.pk}"
+
+
+class MonthTally(models.Model):
+    """A period's deliveries of one month, packed. A month has 200,000, too many for a page to read."""
+
+    period = models.ForeignKey(
+        DeadlinePeriod, models.CASCADE, related_name="+", db_constraint=False, db_index=False
+    )
+    month = models.DateField(db_index=True)
+    # A character for each delivery: 4 times its day of the month, plus its outcome's position in `Outcome`.
+    codes = models.TextField()
+    # Those that there are, as a JSON array.
+    margins = models.TextField()
+
+    class Meta:
+        app_label = "alerts"
+        default_permissions = ()
+        constraints = [models.UniqueConstraint(fields=["period", "month"], name="one_tally_a_month")]
+
+    def __str__(self) -> str:
+        return f"Month tally {self.pk}"

@@ -8,7 +8,8 @@ from django.db.models import Max, Min
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.schedules import zone_named
 from monitoring.alerts.deadlines.policy import Policy, product_policies
-from monitoring.alerts.models import DeadlinePeriod, Delivery, Progress, SourceExpectation
+from monitoring.alerts.deadlines.tallies import renew
+from monitoring.alerts.models import DeadlinePeriod, Delivery, MonthTally, Progress, SourceExpectation
 from monitoring.lineage.models import Product
 from yres.lib.input.names import fold
 
@@ -103,5 +104,6 @@ def merge_records(table: UsedTable, into: UsedTable, **signal: Any) -> None:
     Delivery.objects.filter(table=table, cycle_end__gt=since).delete()
     others.filter(recorded_since__gte=since).delete()
     if others.exists():
+        renew(MonthTally.objects.filter(period__in=others))
         others.exclude(ends_at__lte=since).update(ends_at=since, next_at=None)
         kept.update(is_first=False)

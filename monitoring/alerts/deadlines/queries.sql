@@ -86,7 +86,7 @@ LATERAL (SELECT asked.id::bigint AS period_id, asked.at::timestamptz AS at OFFSE
 
 -- name: write_deliveries
 -- Replaces the deliveries of some stretches of time. One whose load has been purged or reset since stays as it is,
--- and a deadline that was excused stays so.
+-- and a deadline that was excused stays so. Gives the periods and months in which anything changed.
 WITH judged AS (
     SELECT * FROM json_populate_recordset(NULL::alerts_delivery, %(rows)s::json)
 ), withdrawn AS (
@@ -99,29 +99,38 @@ WITH judged AS (
         ) stored
         WHERE (stored.period_id, stored.cycle_end) NOT IN (SELECT period_id, cycle_end FROM judged)
     )
+    RETURNING period_id, day
+), written AS (
+    INSERT INTO alerts_delivery AS stored (
+        period_id, environment_id, table_id, product_id, cycle_end, day, retroactive,
+        due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds
+    )
+    SELECT period_id, environment_id, table_id, product_id, cycle_end, day, retroactive,
+           due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds
+    FROM judged
+    ON CONFLICT (period_id, cycle_end) DO UPDATE
+    SET (day, due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds) = (
+        excluded.day, excluded.due_at, excluded.begins_at, excluded.outcome, excluded.delivered_at,
+        excluded.load_id, excluded.excuse, excluded.margin_seconds
+    )
+    WHERE (stored.due_at, stored.outcome, stored.delivered_at, stored.load_id, stored.excuse) IS DISTINCT FROM
+          (excluded.due_at, excluded.outcome, excluded.delivered_at, excluded.load_id, excluded.excuse)
+      AND NOT (stored.outcome = 'excused' AND excluded.outcome <> 'excused' AND stored.due_at = excluded.due_at)
+      AND (stored.load_id IS NULL OR EXISTS (
+          SELECT FROM loadmanagement_loadlog l WHERE l.id = stored.load_id AND NOT EXISTS (
+              SELECT FROM loadmanagement_deletedload reset
+              WHERE reset.table_id = l.table_id AND kind = 'reset' AND reset.status = 'SUCCEEDED'
+                AND reset.id > l.id AND reset.started_at > stored.due_at
+          )
+      ))
+    RETURNING id, period_id, day
 )
-INSERT INTO alerts_delivery AS stored (
-    period_id, environment_id, table_id, product_id, cycle_end, day, retroactive,
-    due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds
-)
-SELECT period_id, environment_id, table_id, product_id, cycle_end, day, retroactive,
-       due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds
-FROM judged
-ON CONFLICT (period_id, cycle_end) DO UPDATE
-SET (day, due_at, begins_at, outcome, delivered_at, load_id, excuse, margin_seconds) = (
-    excluded.day, excluded.due_at, excluded.begins_at, excluded.outcome, excluded.delivered_at,
-    excluded.load_id, excluded.excuse, excluded.margin_seconds
-)
-WHERE (stored.due_at, stored.outcome, stored.delivered_at, stored.load_id, stored.excuse) IS DISTINCT FROM
-      (excluded.due_at, excluded.outcome, excluded.delivered_at, excluded.load_id, excluded.excuse)
-  AND NOT (stored.outcome = 'excused' AND excluded.outcome <> 'excused' AND stored.due_at = excluded.due_at)
-  AND (stored.load_id IS NULL OR EXISTS (
-      SELECT FROM loadmanagement_loadlog l WHERE l.id = stored.load_id AND NOT EXISTS (
-          SELECT FROM loadmanagement_deletedload reset
-          WHERE reset.table_id = l.table_id AND kind = 'reset' AND reset.status = 'SUCCEEDED'
-            AND reset.id > l.id AND reset.started_at > stored.due_at
-      )
-  ));
+SELECT DISTINCT period_id, date_trunc('month', day::timestamp)::date FROM (
+    TABLE withdrawn
+    UNION ALL SELECT period_id, day FROM written
+    -- These are the rows as they were. A deadline may have moved into another month.
+    UNION ALL SELECT period_id, day FROM alerts_delivery WHERE id = ANY (ARRAY(SELECT id FROM written))
+) changed;
 
 -- name: write_periods
 -- Stores how far each period has been recorded.
@@ -132,35 +141,68 @@ FROM json_populate_recordset(NULL::alerts_deadlineperiod, %(periods)s::json) giv
 WHERE p.id = given.id;
 
 -- name: settled_tables
--- The tables that the record shows on time since a moment, and with which nothing has happened since the
--- last sweep: no deadline has fallen due or changed.
+-- The tables that have plainly been on time since a moment. That is so if the record says it, and since the
+-- last sweep no deadline has fallen due or changed, and no load has stopped being good.
 SELECT coalesce(json_agg(p.table_id), '[]')::text FROM alerts_deadlineperiod p
-JOIN (
-    SELECT period_id FROM alerts_delivery
-    WHERE environment_id = %(environment)s AND due_at >= %(since)s
-    GROUP BY 1 HAVING every(outcome = 'on_time' AND due_at > %(since)s)
-) on_time ON on_time.period_id = p.id
-WHERE p.table_id IS NOT NULL AND p.ends_at IS NULL AND p.next_at > %(now)s AND p.stale_until IS NULL
-  AND p.table_id NOT IN (SELECT id FROM loadmanagement_historicalusedtable WHERE history_date > %(swept_at)s)
+JOIN loadmanagement_usedtable t ON t.id = p.table_id
+LEFT JOIN (
+    SELECT period_id, bool_or(outcome IN ('late', 'missed')) AS has_missed,
+           every(outcome = 'on_time' AND due_at > %(since)s) AS is_on_time
+    FROM alerts_delivery WHERE environment_id = %(environment)s AND due_at >= %(since)s GROUP BY 1
+) recorded ON recorded.period_id = p.id
+WHERE p.environment_id = %(environment)s AND p.ends_at IS NULL AND has_missed IS NOT TRUE
+  AND CASE WHEN p.max_age_seconds IS NULL THEN is_on_time AND p.next_at > %(now)s AND p.stale_until IS NULL
+      -- A maximum age has no row for today while it is met, so its last good load tells.
+      ELSE (
+          SELECT finished_at <= %(now)s AND finished_at + p.max_age_seconds * interval '1 second' > %(now)s
+          FROM loadmanagement_loadlog WHERE table_id = t.id AND good ORDER BY happened_at DESC, id DESC LIMIT 1
+      ) END
+  AND t.active AND (t.voided_until > %(swept_at)s) IS NOT TRUE
+  AND t.id NOT IN (
+      SELECT table_id FROM loadmanagement_loadlog
+      WHERE changed_at > %(swept_at)s AND NOT status IN ('PLANNED', 'RUNNING') AND NOT good
+  )
+  AND t.id NOT IN (SELECT id FROM loadmanagement_historicalusedtable WHERE history_date > %(swept_at)s)
   AND NOT EXISTS (SELECT FROM alerts_historicalsourceexpectation WHERE history_date > %(swept_at)s);
 
--- name: more_memory
--- For this transaction. With the default, summing up a month of thousands of tables spills to disk.
-SELECT set_config('work_mem', '64MB', true);
+-- name: write_tallies
+-- Sums up the deliveries of some periods and months anew. The bounds on `due_at` hold in every zone, and let an
+-- index find them.
+WITH summed AS (
+    SELECT w.period_id, w.month, found.* FROM json_array_elements(%(months)s::json) asked, LATERAL (
+        SELECT p.id AS period_id, p.table_id, p.product_id, month, (month + interval '1 month')::date AS next_month,
+               (month - 1)::timestamptz AS since, (month + 32)::timestamptz AS until
+        FROM alerts_deadlineperiod p, CAST(asked->>1 AS date) month WHERE p.id = (asked->>0)::bigint OFFSET 0
+    ) w, LATERAL (
+        SELECT string_agg(chr(
+                   4 * (day - w.month + 1)
+                   + CASE outcome WHEN 'on_time' THEN 1 WHEN 'late' THEN 2 WHEN 'missed' THEN 3 ELSE 0 END
+               ), '') AS codes,
+               concat('[', string_agg(margin_seconds::text, ','), ']') AS margins
+        FROM (
+            SELECT period_id, day, outcome, margin_seconds FROM alerts_delivery
+            WHERE table_id = w.table_id AND due_at BETWEEN w.since AND w.until
+            UNION ALL
+            SELECT period_id, day, outcome, margin_seconds FROM alerts_delivery
+            WHERE product_id = w.product_id AND due_at BETWEEN w.since AND w.until
+            OFFSET 0
+        ) near
+        WHERE period_id = w.period_id AND day >= w.month AND day < w.next_month
+    ) found
+), emptied AS (
+    DELETE FROM alerts_monthtally WHERE id = ANY (ARRAY(
+        SELECT (SELECT id FROM alerts_monthtally WHERE period_id = s.period_id AND month = s.month)
+        FROM summed s WHERE codes IS NULL
+    ))
+)
+INSERT INTO alerts_monthtally (period_id, month, codes, margins)
+SELECT period_id, month, codes, margins FROM summed WHERE codes IS NOT NULL
+ON CONFLICT (period_id, month) DO UPDATE SET (codes, margins) = (excluded.codes, excluded.margins);
 
--- name: month_of_deliveries
--- For each table and product, as JSON for `Tally`: its deliveries of some days. A product's id is negative here.
--- Each delivery is one character: 4 times its day of the month, plus the position of its outcome in `Outcome`.
-SELECT coalesce(json_agg(json_build_array(subject, codes, coalesce(margins, ARRAY[]::int[]))), '[]')::text
-FROM (
-    SELECT coalesce(table_id, -product_id) AS subject,
-           string_agg(chr(
-               4 * (day - (SELECT %(first)s::date - 1))
-               + CASE outcome WHEN 'on_time' THEN 1 WHEN 'late' THEN 2 WHEN 'missed' THEN 3 ELSE 0 END
-           ), '') AS codes,
-           array_agg(margin_seconds) FILTER (WHERE margin_seconds IS NOT NULL) AS margins
-    FROM alerts_delivery
-    WHERE environment_id = %(environment)s AND day BETWEEN %(first)s::date AND %(last)s::date
-      AND due_at BETWEEN %(since)s AND %(until)s {narrowed}
-    GROUP BY 1
-) tallies;
+-- name: tallies
+-- An environment's tallies of a month, as JSON for `Tally`.
+SELECT concat('[', string_agg(
+    concat('[', coalesce(table_id, -product_id), ',', to_json(codes), ',', margins, ']'), ','
+), ']')
+FROM alerts_monthtally JOIN alerts_deadlineperiod p ON p.id = period_id
+WHERE environment_id = %(environment)s AND month = %(month)s::date {narrowed};

@@ -20,6 +20,7 @@ from monitoring.alerts.deadlines.history import History, changed_tables, histori
 from monitoring.alerts.deadlines.judging import AgeJudge, DeadlineJudge, Result, day_bounds, lateness_order
 from monitoring.alerts.deadlines.periods import CHORE, update_periods
 from monitoring.alerts.deadlines.policy import Policy, policies_of
+from monitoring.alerts.deadlines.tallies import write_tallies
 from monitoring.alerts.models import DeadlinePeriod, MaintenanceWindow, Progress
 from yres.lib.db.statements import Statement, as_array, as_json
 
@@ -198,7 +199,7 @@ class Recorder:
                     rows.append(_row(period, result))
             self.judged += len(stretch.cycles)
         bounds = [(stretch.period.pk, stretch.since, stretch.until) for stretch in stretches]
-        _write_deliveries(rows=as_json(rows), stretches=as_json(bounds))
+        write_tallies(_write_deliveries(rows=as_json(rows), stretches=as_json(bounds)))
 
     def _judge(self, stretch: Stretch, table_id: int, history: History) -> list[Result]:
         period, self._loads_read = stretch.period, self._loads_read + len(history.loads)

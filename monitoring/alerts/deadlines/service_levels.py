@@ -11,9 +11,7 @@ from itertools import chain
 from statistics import median
 from typing import Any, NamedTuple
 
-import msgspec
 from django.contrib.postgres.aggregates import ArrayAgg
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -21,10 +19,10 @@ from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.excuses import midnight
 from monitoring.alerts.deadlines.models import DeadlinePeriod, Delivery, Outcome
 from monitoring.alerts.deadlines.policy import Policy, policies_of, product_policies
+from monitoring.alerts.deadlines.tallies import Tally, read_tallies
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident
 from monitoring.lineage.models import Product
-from yres.lib.db.statements import Statement, as_array
 from yres.lib.input.names import fold
 
 GROUPINGS = ("owner", "source", "product", "table")
@@ -32,21 +30,6 @@ GROUPINGS = ("owner", "source", "product", "table")
 _WORST_FIRST = list(enumerate(Outcome))[::-1]
 # From a delivery's code to the position of its outcome.
 _WITHOUT_DAY = bytes(code % 4 for code in range(256))
-_NARROWED = "AND (table_id = ANY (%(tables)s::bigint[]) OR product_id = ANY (%(products)s::bigint[]))"
-_more_memory = Statement("monitoring.alerts.deadlines", "more_memory")
-_whole_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries", narrowed="")
-_part_of_month = Statement("monitoring.alerts.deadlines", "month_of_deliveries", narrowed=_NARROWED)
-
-
-class Tally(NamedTuple):
-    """One table's or product's deliveries. A month has 200,000, so each is a character and a number."""
-
-    subject: int
-    codes: str
-    margins: list[int]
-
-
-_decode = msgspec.json.Decoder(list[Tally]).decode
 
 
 class Counts(NamedTuple):
@@ -128,11 +111,11 @@ class Month:
         self.subjects = {subject for _, subjects in groups.values() for subject in subjects}
         self.is_whole = by != "product" and scope == Scope()
 
-        tallies = self._read_tallies()
+        tallies = read_tallies(environment_id, first, None if self.is_whole else self.subjects)
         incidents, by_subject = self._read_incidents()
         self.levels = []
         for key, (name, subjects) in groups.items():
-            own = [tallies[subject] for subject in subjects if subject in tallies]
+            own = [tally for subject in subjects for tally in tallies.get(subject, ())]
             hit = {pk: incidents[pk] for subject in subjects for pk in by_subject.get(subject, ())}
             if by == "product":
                 parts: list[int | str] = [name, *self.products[int(key)][1]]
@@ -143,14 +126,21 @@ class Month:
         self.levels.sort(key=Level.rank)
         if not self.is_whole:
             incidents = {pk: time for level in self.levels for pk, time in level.incidents.items()}
-        self.total = Level("All", "", [tallies[s] for s in self.subjects if s in tallies], incidents)
+        self.total = Level(
+            "All", "", [tally for s in self.subjects for tally in tallies.get(s, ())], incidents
+        )
 
     def deliveries(self) -> QuerySet[Delivery]:
         """The rows that the figures count."""
+        # No zone is a day from UTC, so this only lets an index find them.
+        start, end = (
+            datetime(day.year, day.month, day.day, tzinfo=UTC) for day in (self.days[0], self.days[-1])
+        )
+        near = start - timedelta(days=1), end + timedelta(days=2)
         rows = Delivery.objects.filter(
             environment=self.environment_id,
             day__range=(self.days[0], self.days[-1]),
-            due_at__range=self._near(),
+            due_at__range=near,
         )
         if self.is_whole:
             return rows.filter(product=None)
@@ -159,13 +149,6 @@ class Month:
 
     def subject_of(self, table_id: int | None, product_id: int | None) -> Policy:
         return self.tables[table_id] if table_id else self.products[product_id or 0][0]
-
-    def _near(self) -> tuple[datetime, datetime]:
-        """The month's days lie within these in every zone. It only lets an index find their deliveries."""
-        start, end = (
-            datetime(day.year, day.month, day.day, tzinfo=UTC) for day in (self.days[0], self.days[-1])
-        )
-        return start - timedelta(hours=14), end + timedelta(hours=24 + 12)
 
     def _ids(self) -> tuple[list[int], list[int]]:
         return [s for s in self.subjects if s > 0], [-s for s in self.subjects if s < 0]
@@ -209,20 +192,6 @@ class Month:
             and (scope.source is None or fold(scope.source) == fold(source))
             and (not scope.search or fold(scope.search) in fold(subject.name))
         )
-
-    @transaction.atomic
-    def _read_tallies(self) -> dict[int, Tally]:
-        _more_memory()
-        since, until = self._near()
-        month = {"first": self.days[0], "last": self.days[-1], "since": since, "until": until}
-        if self.is_whole:
-            ((tallies,),) = _whole_month(environment=self.environment_id, **month)
-        else:
-            tables, products = map(as_array, self._ids())
-            ((tallies,),) = _part_of_month(
-                environment=self.environment_id, **month, tables=tables, products=products
-            )
-        return {tally.subject: tally for tally in _decode(tallies)}
 
     def _read_incidents(self) -> tuple[dict[int, timedelta | None], dict[int | str, list[int]]]:
         """Those that opened in the month: how long each took, and those of each table id and product name."""

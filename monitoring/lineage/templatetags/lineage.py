@@ -57,7 +57,7 @@ def health_overview(context: template.Context, unwell: dict[int, str]) -> dict[s
     active = environment.tables.filter(active=True).values_list("pk", flat=True)
     counts = Counter(unwell.get(pk, "ok") for pk in active)
     products = {product.pk: product for product in Product.objects.filter(environment=environment)}
-    healths = health_of_products(products)
+    healths = health_of_products(environment.pk, unwell)
     troubled = [
         {"product": product, "health": health}
         for health in Health.values

@@ -1,6 +1,6 @@
 import pytest
 
-from monitoring.lineage.health import unwell_tables
+from monitoring.lineage.health import health_of_products, product_diagnoses, unwell_tables
 from tests.monitoring.alerts.conftest import night  # noqa: F401
 
 
@@ -11,7 +11,10 @@ def tables(api, environment):
     def read(field="health"):
         rows = api.get("tables").json()["results"]
         # Pages take a shortcut to health, which must agree in every case that a test sets up.
-        assert unwell_tables(environment.pk) == {r["id"]: r["health"] for r in rows if r["health"] != "ok"}
+        unwell = unwell_tables(environment.pk)
+        assert unwell == {row["id"]: row["health"] for row in rows if row["health"] != "ok"}
+        found = product_diagnoses(products := health_of_products(environment.pk, unwell))
+        assert products == {pk: diagnosis.health for pk, diagnosis in found.items()}
         return {row["table"]: row[field] for row in rows}
 
     return read

@@ -10,7 +10,7 @@ from monitoring.alerts.cleanup import clean_up_alerts
 from monitoring.alerts.deadlines.deliveries import deliveries_of_night
 from monitoring.alerts.deadlines.record import record_deliveries
 from monitoring.alerts.models import DeadlinePeriod, Delivery, MaintenanceWindow, SourceExpectation
-from tests.support.deliveries import late, load_at, march, record
+from tests.support.deliveries import assert_tallies_agree, late, load_at, march, record
 
 
 def rows(query):
@@ -169,6 +169,7 @@ def test_a_rollback_takes_a_delivery_back_and_neither_retention_nor_a_reset_does
     assert Delivery.objects.count() == 3
     clean_up_alerts(march(12) + timedelta(days=3 * 366 + 40))
     assert not Delivery.objects.exists()
+    assert_tallies_agree()
 
 
 def test_after_a_merge_a_table_has_one_row_a_deadline(night, api):
@@ -256,3 +257,13 @@ def test_the_overview_does_not_wait_for_a_sweep_to_see_that_the_record_is_behind
         source.deadline, source.max_age_seconds = "", 3600
         source.save()
     assert shown() == (2, 2 if change == "time passes" else 1, 0)
+
+
+def test_the_overview_counts_a_maximum_age_that_stands_still_as_excused(night):
+    night.go_to(march(29, 7))
+    night.table(max_age_seconds=25 * 3600, holidays="NL")
+    load_at(night, "orders", march(27, 2), march(28, 2))
+    assert record(night) == [(27, "on_time"), (28, "on_time")]
+    night.wait(minutes=1)
+    found = deliveries_of_night(night.environment.pk, night.now - timedelta(days=1), night.now, night.now)
+    assert (found.expected, found.delivered, found.excused) == (1, 0, 1)
