@@ -146,8 +146,9 @@ def delivery_page(request: HttpRequest, delivery_id: int) -> HttpResponse:
 
 def _timeline(delivery: Delivery, links: list[Link]) -> dict[str, Any]:
     """Where each attempt and the deadline lie on one axis, in percent."""
+    now = timezone.now()
     times = [
-        at for link in links for load in link.attempts for at in (load.happened_at, load.finished_at) if at
+        at for link in links for load in link.attempts for at in (load.happened_at, load.finished_at or now)
     ]
     start, end = min([delivery.due_at, *times]), max([delivery.due_at, *times])
     span = max(end - start, timedelta(seconds=1))
@@ -156,7 +157,7 @@ def _timeline(delivery: Delivery, links: list[Link]) -> dict[str, Any]:
         return round(2 + 96 * ((at - start) / span), 2)
 
     bars = [
-        [(load, place(load.happened_at), 100 - place(load.finished_at or end)) for load in link.attempts]
+        [(load, place(load.happened_at), 100 - place(load.finished_at or now)) for load in link.attempts]
         for link in links
     ]
     return {

@@ -130,6 +130,15 @@ def test_a_month_by_owner_source_product_and_table(night, api):
     assert Staff("nobody").get(PAGE).status_code == 403
 
 
+def test_a_load_that_is_still_running_is_drawn_past_the_deadline(night):
+    night.table(deadline="06:00")
+    night.go_to(march(12, 7))
+    night.send(night.reports(at=march(12, 5))[0])
+    record(night)
+    page = Staff("viewer", "Viewer").open(f"{PAGE}deliveries/{Delivery.objects.get().pk}/")
+    assert (page.context["axis"], page.context["deadline"]) == ((march(12, 5), march(12, 7)), 50)
+
+
 def test_the_chain_goes_on_through_tables_that_never_started(night):
     night.go_to(march(12, 9))
     night.table("mart", deadline="06:00")
