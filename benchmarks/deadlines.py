@@ -147,7 +147,7 @@ def _speed(bench: Bench) -> None:
     )
 
     stack.sql(_A_YEAR, {"days": days, "nights": nights})
-    stack.sql(_OLDER_LOADS, {"days": days, "nights": nights})
+    stack.sql(_OLDER_LOADS, {"days": DAYS, "nights": nights})
     stack.sql("VACUUM ANALYZE")
     stack.run("shell", "--no-imports", "--command", _LEARN_ALL)
     bench.figure("Forecasts", stack.sql("SELECT count(*) FROM alerts_forecast")[0]["count"], at_least=TABLES)
