@@ -153,7 +153,10 @@ class History:
     def _alters_judgements(self, before: Load | None, load: Load) -> bool:
         """Whether a change can alter a judgement."""
         if load.is_open:
-            # Only a start that comes late can lie within another load's time.
+            # It may have been voided for when it seemed to begin.
+            if before and before.voided_by_id and before.happened_at != load.happened_at:
+                return True
+            # Else only a start that comes late can lie within another load's time.
             started_at, heard = load.started_at, self.table.last_report_at
             is_late = bool(started_at and heard and started_at < heard)
             return is_late and not (before and before.started_at == started_at)

@@ -342,7 +342,9 @@ class LockedLoads:
     def _index(self, load: Load) -> None:
         self._of_workflow[load.workflow_id][load.id] = load.table_id
         if load.planned_at:
-            self._plans[load.workflow_id, load.table_id] = load.id
+            # A merge may leave a workflow two plans of one table. The later one counts.
+            key = load.workflow_id, load.table_id
+            self._plans[key] = max(load.id, self._plans.get(key, 0))
         if load.holds_lock:
             self._holders[load.table_id] = load.id
         elif self._holders.get(load.table_id) == load.id:

@@ -307,6 +307,15 @@ def test_a_start_that_comes_after_its_own_result_builds_on_no_later_value(api):
     assert api.report("second", "check", "Failed", DateTime=at(2))["latest_record"] == "10"
 
 
+def test_a_load_is_not_voided_for_a_step_if_its_start_counts_as_after_the_failure(api):
+    api.report("run", "Copy", "Running", "orders")
+    api.end("failing", DateTime=minutes_ago(5))
+    api.report("failing", "check", "Failed", "orders")
+    api.start("run")
+
+    assert api.end("run", LatestRecord="7")["latest_record"] == "7"
+
+
 def test_a_failure_that_arrives_late_voids_all_that_built_on_its_value(api):
     nights(api, "10", "20", "30", "40")
     api.report("night 1", "check", "Failed", DateTime=at(1.5))

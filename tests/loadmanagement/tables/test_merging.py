@@ -10,7 +10,7 @@ from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, Purge
 from monitoring.alerts.models import Incident, Symptom
 from monitoring.tasks import do_chores
 from tests.monitoring.ingest.test_races import at_once
-from tests.support.callers import NIGHT, Api, at
+from tests.support.callers import NIGHT, Api, at, named
 from tests.support.staff import Page, Staff, ago
 from yres.access.keys import create_key
 from yres.lib.api.callers import Scope
@@ -143,6 +143,20 @@ def test_tables_that_one_run_and_one_plan_both_had_can_be_merged(api):
     ]
     assert api.report("a", "Clean up", table="old")["load_id"]
     assert LoadLog.objects.count() == 2
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_the_second_plan_that_a_merge_leaves_is_taken_singly_and_in_a_batch(api, size):
+    plans = [planned["load_id"] for planned in api.plan("night", "old", "orders")["planned"]]
+    api.start("a", LoadLog.objects.get(pk=min(plans)).table.table, WorkflowID="night")
+    api.report("night", "End Workflow")
+    merge(api)
+
+    ends = [{"PipelineID": run, "WorkflowID": "night", "Status": "Failed", **named("orders")} for run in "ab"]
+    for first in range(0, 2, size):
+        api.post("load-status/batch", {"events": ends[first : first + size]})
+
+    assert list(LoadLog.objects.order_by("pk").values_list("pipeline_id", flat=True)) == ["a", "b"]
 
 
 def test_a_failure_goes_on_under_the_kept_table_until_either_name_mends_it(api):

@@ -68,6 +68,8 @@ class Load:
     # When a watermark was first set by hand after Yres had heard of it.
     overtaken_at: float = INFINITY
     arrived_late: bool = False
+    # It has stood as a success with a value, whatever came after.
+    gave_value: bool = False
     # A merge makes the latest good load's value the watermark, and no load a backfill after the fact.
     won_merge: bool = False
     was_lower: bool | None = None
@@ -335,6 +337,7 @@ class Model:
         load.heard_at, load.alive = now, load.alive or report.heartbeats
         if isinstance(report.value, int) or report.value in (FUTURE, FOREIGN):
             load.value = report.value
+        load.gave_value |= load.value is not None and load.status == "SUCCEEDED"
         load.arrived_late |= time < now - DAY
         if load.workflow:
             self._hear_workflow(now, load.workflow)
@@ -445,7 +448,7 @@ class Model:
         if is_live := load.holds and own_call and not is_old:
             load.moved = max(load.moved, latest + JUST_AFTER - time)
         # It has the watermark of now if it is told so, or if no value is dated after it.
-        is_late = any(it.value and (it.succeeded_at or -INFINITY) > time for it in self.of(load.table))
+        is_late = any(it.gave_value and it.succeeded_at > time for it in self.of(load.table))
         is_over = any(it < time for it in load.times(lambda it: it.step in (END, None)) + load.failures)
         if (own_call and load.succeeded_at is None and not load.failures) or not (is_late or is_over):
             self._hand(load)
