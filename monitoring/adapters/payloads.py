@@ -16,6 +16,8 @@ from yres.lib.input.parameters import MAX_WARNINGS, Parameters, Reading, plain
 
 _MAX_REJECTIONS = 1000
 
+_canonical_json = json.JSONEncoder(sort_keys=True, default=str).encode
+
 
 def unpacked(value: Any) -> Any:
     """The value, or what it stands for if it is JSON text."""
@@ -75,7 +77,7 @@ def read_listed(
 
 def fingerprint(*parts: Any) -> str:
     """An `EventID` made of what was said, so that saying it again changes nothing."""
-    return blake2b(json.dumps(parts, sort_keys=True, default=str).encode(), digest_size=16).hexdigest()
+    return blake2b(_canonical_json(parts).encode(), digest_size=16).hexdigest()
 
 
 def carry_over(reading: Reading, report: StatusReport) -> None:

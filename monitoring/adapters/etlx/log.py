@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from monitoring.adapters.payloads import read_known
+from monitoring.adapters.payloads import as_object
 from yres.lib.errors import InvalidInput, PastLimit
 from yres.lib.input import values
 from yres.lib.input.documents import parse_json
@@ -146,7 +146,9 @@ class EntryReader:
 
 
 def _read_entry(given: Any, usual_time: datetime | None) -> Entry:
-    reading = read_known(ENTRY, given, "An entry")
+    metrics = {name: value for name, value in as_object(given).items() if name not in ENTRY}
+    known = {name: given[name] for name in given if name not in metrics} if metrics else given
+    reading = ENTRY.read(known, "An entry")
     said = reading.values
     start = said.get("start") or said.get("end") or usual_time
     if start is None:
@@ -158,7 +160,7 @@ def _read_entry(given: Any, usual_time: datetime | None) -> Entry:
         seconds = None
     end = said.get("end") or start + timedelta(seconds=float(seconds or 0))
     key, item, phase = _split_name(said["name"], said.get("key"), said.get("item"))
-    metrics = {name: value for name, value in given.items() if value is not None and name not in ENTRY}
+    metrics = {name: value for name, value in metrics.items() if value is not None}
     # A result that cannot be read must not leave its item green.
     success = False if "success" in reading.unread else said.get("success")
     return Entry(key, item, phase, start, end, seconds, success, said.get("message"), metrics, reading)

@@ -11,7 +11,7 @@ from loadmanagement.tables.paths import ANY, stable_path
 from loadmanagement.tables.references import Reference
 from monitoring.adapters.payloads import as_list, exact_member, member
 from monitoring.lineage.inputs import Inputs, too_many
-from yres.lib.errors import Unreadable
+from yres.lib.errors import InvalidInput, Unreadable
 from yres.lib.input import values
 from yres.lib.input.names import MAX_NAME_LENGTH
 from yres.lib.input.parameters import Parameter, Parameters, Reading
@@ -25,6 +25,9 @@ _WRITES = ("CREATE", "OVERWRITE")
 # In these a name is a path, in which a dot separates nothing.
 _FILE_STORES = {"abfs", "abfss", "dbfs", "file", "gs", "hdfs", "s3", "s3a", "wasb", "wasbs"}
 
+_NAMES = Parameters(
+    Parameter("namespace", "namespace", required=True), Parameter("name", "name", required=True)
+)
 _STATISTICS = Parameters(Parameter("Rows", "rows", values.count), Parameter("Size", "size", values.count))
 
 
@@ -117,10 +120,10 @@ def read_input_rows(inputs: Any, problems: Reading) -> int | None:
 def read_dataset(given: Any) -> Dataset | None:
     """The dataset with this `namespace` and `name`, or None if one of them is unusable."""
     try:
-        namespace, name = values.name(member(given, "namespace")), values.name(member(given, "name"))
-    except Unreadable:
+        said = _NAMES.read({"namespace": member(given, "namespace"), "name": member(given, "name")}).values
+    except InvalidInput:
         return None
-    return _dataset(namespace, name) if namespace and name else None
+    return _dataset(said["namespace"], said["name"])
 
 
 @lru_cache(maxsize=4096)
