@@ -11,6 +11,7 @@ from psycopg import errors, sql
 from config_log.actors import current_actor
 from config_log.events.recording import record_event
 from config_log.models import Environment
+from yres.access.barriers import set_barriers
 from yres.lib.db import views
 from yres.lib.errors import Conflict, InvalidInput
 from yres.lib.input.names import fold
@@ -26,13 +27,15 @@ _CREATE = """
     ALTER ROLE {reader} SET default_transaction_read_only = on;
     -- A forgotten transaction would hold up the next upgrade.
     ALTER ROLE {reader} SET idle_in_transaction_session_timeout = '10min';
+    -- Two views hold more tables than the 8 whose joins PostgreSQL plans as one by default.
+    ALTER ROLE {reader} SET join_collapse_limit = 11;
+    ALTER ROLE {reader} SET from_collapse_limit = 11;
 """
 _IS_ANY_CONFINED = """
     SELECT FROM pg_auth_members reader JOIN pg_auth_members confined USING (member)
     WHERE pg_get_userbyid(reader.roleid) = %s
       AND pg_get_userbyid(confined.roleid) ~ '^readers_of_.* in [0-9]+$' AND NOT confined.admin_option
 """
-_HAS_BARRIER = "SELECT FROM pg_class WHERE oid = %s AND 'security_barrier=true' = ANY (reloptions)"
 _MAY_READ = "SELECT WHERE has_table_privilege(%s, %s::oid, 'SELECT')"
 
 
@@ -75,14 +78,12 @@ def create_reader(name: str, environment_names: Sequence[str] = ()) -> str:
 @transaction.atomic
 def grant_views(**signal: Any) -> None:
     """Runs after every `migrate`, for new views, and since a restored database has no grants."""
-    has_readers, is_any_confined = _exists(_group()), _holds(_IS_ANY_CONFINED, _group())
-    for item in views.installed():
-        schema = item.name.partition(".")[0]
-        if not (item.relation and schema in views.READERS_SCHEMAS):
-            continue
-        if _holds(_HAS_BARRIER, item.relation) != is_any_confined:
-            _execute(f"ALTER VIEW {item.name} SET (security_barrier = {str(is_any_confined).lower()})")
-        if has_readers and not _holds(_MAY_READ, _group(), item.relation):
+    set_barriers(_holds(_IS_ANY_CONFINED, _group()))
+    if not _exists(_group()):
+        return
+    for item in filter(views.is_for_readers, views.installed()):
+        if not _holds(_MAY_READ, _group(), item.relation):
+            schema = item.name.partition(".")[0]
             _execute(f"GRANT USAGE ON SCHEMA {schema} TO {{group}}; GRANT SELECT ON {item.name} TO {{group}}")
 
 

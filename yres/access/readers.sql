@@ -21,8 +21,7 @@ BEGIN
     RETURN ARRAY(SELECT name FROM public.config_log_environment WHERE id::text = ANY (ids));
 END $$;
 
--- Without the barrier, PostgreSQL may test a reader's own condition first, and an error in that would quote a value
--- of another environment. It slows some queries, so `readers.py` lifts it while no login is confined.
+-- `barriers.py` then takes the barrier away for all logins that are not confined.
 DO $$
 DECLARE
     view regclass;

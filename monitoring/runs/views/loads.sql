@@ -7,7 +7,7 @@ SELECT l.Environment, l.RowId AS LoadID, l.TableID, l.Process, l.Source, l.Sourc
        l.LatestRecord, l.LatestLoad, l.Overlap, l.BlockedBy, l.RunUrl,
        undone.id IS NOT NULL AS RolledBack, undone.finished_at AS RolledBackAt, undone.deleted_by AS RolledBackBy,
        undone.kind AS RollbackKind, undone.reason AS RollbackReason, l.Good, l.Backfill, l.Mended
-FROM LoadManagement.LoadLog l
+FROM internal.load_log l
 LEFT JOIN LATERAL (
     SELECT * FROM loadmanagement_deletedload d
     WHERE d.table_id = l.TableID AND d.status = 'SUCCEEDED'
@@ -39,7 +39,7 @@ SELECT l.Environment, l.RowId AS LoadID, l.TableID, l.Source, l.SourceSchema, l.
        (SELECT status FROM loadmanagement_workflow WHERE id = l.WorkflowRowId) AS WorkflowStatus,
        l.RunUrl,
        (SELECT url FROM internal.workflow_link WHERE id = l.WorkflowRowId) AS WorkflowUrl
-FROM LoadManagement.LoadLog l
+FROM internal.load_log l
 LEFT JOIN LATERAL (
     SELECT min(began) FILTER (WHERE step = 'start load') AS start_at,
            sum(seconds) FILTER (WHERE step = 'start load') AS start_seconds,

@@ -25,10 +25,14 @@ def test_an_environment_that_does_not_exist_is_refused(environment):
 def test_every_view_gives_a_confined_reader_its_own_rows_whole_and_no_others(db):
     fill("Vault", "classified")
     fill("Test", "ours")
+    names = [view.name for view in views.installed() if views.is_for_readers(view)]
+    everything = {name: set(rows(f"SELECT v::text FROM {name} v")) for name in names}
     create_reader("contractor", ["test"])
+    for name in names:
+        # Making the login adds audit events.
+        assert set(rows(f"SELECT v::text FROM {name} v")) >= everything[name], name
     assert EventLog.objects.get(event_type="ADD_LOGIN", object_name="contractor").script == "Reads test"
     Environment.objects.filter(name="Test").update(name="Trial")
-    names = [v.name for v in views.installed() if v.relation and not v.name.startswith("internal.")]
     tables = rows("SELECT id FROM loadmanagement_usedtable")
     names += [
         f"Monitoring.{name}({pk})" for name in ("ufnModuleStats", "fxGetTableLoads") for (pk,) in tables
@@ -55,17 +59,36 @@ def test_every_view_gives_a_confined_reader_its_own_rows_whole_and_no_others(db)
     rows("RESET SESSION AUTHORIZATION")
 
 
-def test_the_views_cost_nothing_more_once_no_login_is_confined(db):
+def test_only_a_confined_login_meets_a_barrier(db):
+    def newest_step(login):
+        rows(f"SET LOCAL enable_seqscan = off; SET LOCAL SESSION AUTHORIZATION {login}")
+        plan = rows("EXPLAIN VERBOSE SELECT Step FROM Monitoring.LS_Trans ORDER BY RowId DESC LIMIT 1")
+        rows("RESET SESSION AUTHORIZATION")
+        return str(plan)
+
     create_reader("analyst")
+    before, installed = newest_step("analyst"), {view.name for view in views.installed()}
+    assert "Backward" in before
+    assert not any(trace in before for trace in ("confined_to", "Subquery", "ANY"))
+
     create_reader("contractor", [Environment.objects.named("Test").name])
+    assert "Backward" in newest_step("analyst")
+    assert "Backward" not in newest_step("contractor")
+
+    # A start changes nothing, and an upgrade makes the views anew.
+    split = views.installed()
+    views.after_migrating()
+    grant_views()
+    assert views.installed() == split
+    views.before_migrating(plan=["a migration"])
+    views.after_migrating()
+    grant_views()
+    assert {view.name for view in views.installed()} == {view.name for view in split}
+    assert "Backward" not in newest_step("contractor")
+
     rows("DROP ROLE contractor")
     grant_views()
-    rows("SET LOCAL enable_seqscan = off")
-
-    plan = str(rows("EXPLAIN VERBOSE SELECT Step FROM Monitoring.LS_Trans ORDER BY RowId DESC LIMIT 1"))
-
-    assert "Backward" in plan
-    assert not any(trace in plan for trace in ("confined_to", "Subquery", "ANY"))
+    assert (newest_step("analyst"), {view.name for view in views.installed()}) == (before, installed)
 
 
 def test_a_confined_reader_cannot_free_itself(stack):

@@ -22,6 +22,7 @@ SCHEMAS = (*READERS_SCHEMAS, "internal")
 _DEFINITION = re.compile(r"^CREATE OR REPLACE (VIEW|FUNCTION) (\w+\.\w+)", re.MULTILINE)
 # A comment tells our objects from a user's, and survives a backup.
 _MARK = "Maintained by Yres: "
+HOLLOW = f"{_MARK}hollow"
 
 _OURS = """
     SELECT kind, name, description, relation, coalesce(grants, '{}') FROM (
@@ -80,7 +81,10 @@ def after_migrating(**signal: Any) -> None:
     scripts = _scripts()
     mark = _MARK + sha256("".join(scripts).encode()).hexdigest()[:12]
     present = installed()
-    is_current = {item.mark for item in present} == {mark} and len(present) == len(_definitions(scripts))
+    missing = {name.lower() for _, name in _definitions(scripts)} - {
+        i.name.partition("(")[0] for i in present
+    }
+    is_current = {item.mark for item in present} == {mark} and not missing
     if not is_current and is_migrated():
         _apply(scripts, mark)
 
@@ -88,6 +92,10 @@ def after_migrating(**signal: Any) -> None:
 def installed() -> list[Installed]:
     """Our views and functions in the database, the newest first."""
     return [Installed._make(row) for row in _execute(_OURS, [_MARK])]
+
+
+def is_for_readers(item: Installed) -> bool:
+    return bool(item.relation) and item.name.partition(".")[0] in READERS_SCHEMAS
 
 
 def _scripts() -> list[str]:
@@ -146,7 +154,7 @@ def _hollow_out(objects: list[Installed]) -> None:
         # Materialized, or the planner would answer a filter on these nulls without calling the function.
         hollow = f"WITH hollow AS MATERIALIZED (SELECT {columns} WHERE internal.upgrading()) TABLE hollow"
         _execute(f"CREATE OR REPLACE VIEW {view.name} AS {hollow}")
-        _execute(f"COMMENT ON VIEW {view.name} IS %s", [f"{_MARK}hollow"])
+        _execute(f"COMMENT ON VIEW {view.name} IS %s", [HOLLOW])
 
 
 def _execute(statement: str, parameters: list[Any] | None = None) -> list[tuple[Any, ...]]:
