@@ -12,6 +12,8 @@ class ApiKey(Tracked):
     name = models.CharField(max_length=200)
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="+")
     scopes = ArrayField(models.CharField(max_length=10, choices=Scope))
+    # Its maker may not see the audit events of the whole installation, so it does not get them either.
+    confined = models.BooleanField(default=False, db_default=False, editable=False)
     prefix = models.CharField(max_length=20, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -21,6 +21,7 @@ from django.utils.text import slugify
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
+from config_log.admin.masking import Masking
 from config_log.admin.policy import environment_field, may
 from config_log.admin.viewer import environment_of, viewer_of
 from config_log.models import Environment
@@ -152,7 +153,7 @@ class ConsoleAdmin(ModelAdmin):
 
 
 class EnvironmentAdmin(ConsoleAdmin):
-    """Lists the rows of the chosen environment, and adds new ones to it."""
+    """Lists the rows of the chosen environment, adds new ones to it, and masks what is typed."""
 
     # Whether rows with no environment, which concern the whole installation, show in every one.
     shows_shared_rows = False
@@ -166,13 +167,17 @@ class EnvironmentAdmin(ConsoleAdmin):
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
-        if obj or environment_field(self.model) != "environment" or "environment" in form.base_fields:
-            return form
+        needs_environment = (
+            not obj
+            and environment_field(self.model) == "environment"
+            and "environment" not in form.base_fields
+        )
 
-        class InChosenEnvironment(form):  # type: ignore[valid-type, misc]
+        class InChosenEnvironment(Masking, form):  # type: ignore[valid-type, misc]
             def __init__(self, *args: Any, **kwargs: Any) -> None:
                 super().__init__(*args, **kwargs)
-                self.instance.environment = environment_of(request)
+                if needs_environment:
+                    self.instance.environment = environment_of(request)
 
         return InChosenEnvironment
 

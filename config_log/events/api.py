@@ -61,8 +61,9 @@ class EventLogView(ApiView):
 
     @EVENTS.describe("List the audit events of the environment and of Yres's database, the newest first")
     def get(self, request: Request) -> HttpResponseBase:
-        here = Q(environment_id=self.caller.environment_id) | _SHARED
-        return EVENTS.answer(request, EventLog.objects.filter(here))
+        here = Q(environment_id=self.caller.environment_id)
+        events = EventLog.objects.filter(here if self.caller.is_confined else here | _SHARED)
+        return EVENTS.answer(request, events)
 
     @extend_schema(
         tags=["report"],

@@ -201,7 +201,7 @@ class TableAdmin(HistoryPage, EnvironmentAdmin):
         used = [table for table in objs if table.loads.exists() or table.purged_loads.exists()]
         if not used:
             return super().get_deleted_objects(objs, request)
-        advice = 'The loads of {}, which must stay. To retire it, <a href="{}">turn off Active</a>.'
+        advice = '{} has loads, which must stay. To retire it, <a href="{}">turn off Active</a>.'
         change = "admin:loadmanagement_usedtable_change"
         return [], {}, set(), [format_html(advice, table, reverse(change, args=[table.pk])) for table in used]
 

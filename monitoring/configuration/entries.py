@@ -84,7 +84,7 @@ def _entries(section: Section, top: Entry, changes: Changes) -> Iterator[Entry]:
 
 
 def as_exported(row: Any, name: str) -> Any:
-    """A form stores some texts, such as an owner, unmasked. A script holds no secret, and stays exact."""
+    """The forms of version 0.1.0 stored texts unmasked. A script holds no secret, and stays exact."""
     value = getattr(row, name)
     return clean_name(value) if value and isinstance(value, str) and name != "script" else value
 

@@ -50,7 +50,7 @@ def identify(secret: str) -> Caller | None:
 @lru_cache(maxsize=256)
 def _look_up(digest: str, period: int) -> Caller | None:
     key = ApiKey.objects.filter(digest=digest, revoked_at=None).first()
-    return Caller(str(key), key.environment_id, frozenset(key.scopes)) if key else None
+    return Caller(str(key), key.environment_id, frozenset(key.scopes), key.confined) if key else None
 
 
 def _digest(secret: str) -> str:

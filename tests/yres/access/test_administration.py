@@ -7,6 +7,10 @@ from django.contrib.auth.models import Group, User
 from django.test import Client
 
 from config_log.models import Environment, EventLog
+from loadmanagement.models import UsedTable
+from monitoring.alerts.models import SourceExpectation
+from monitoring.lineage.models import Product
+from tests.support.callers import Api
 from tests.support.staff import Page, Staff
 from yres.access.roles import roles_of
 from yres.console.models import Submission
@@ -74,11 +78,13 @@ def test_the_last_administrator_stays_one(ada, environment):
 
     for left_out in ("is_active", "is_staff", "groups"):
         assert NOBODY in ada.post(f"{page}/change/", **{k: v for k, v in whole.items() if k != left_out}).text
-    assert NOBODY in ada.post(f"{page}/delete/", post="yes").text
+    refusal = Page(ada.post(f"{page}/delete/", post="yes"))
+    assert refusal.section("refusal").startswith(f"This cannot be deleted {NOBODY}")
     assert NOBODY in ada.post(f"{page}/password/", usable_password="false", **{"unset-password": ""}).text
     bob = Staff("bob", Role.ADMINISTRATOR).user
     both = [ada.user.pk, bob.pk]
-    assert NOBODY in ada.post("auth/user/", action="delete_selected", _selected_action=both, post="yes").text
+    refusal = Page(ada.post("auth/user/", action="delete_selected", _selected_action=both, post="yes"))
+    assert NOBODY in refusal.section("refusal")
     assert roles_of(User.objects.get(username="ada", is_active=True)) == ["Administrator in all environments"]
 
     ada.post(f"{page}/change/", **whole | {"groups": group(Role.VIEWER)})
@@ -148,3 +154,36 @@ def test_a_form_that_is_sent_twice_counts_once(ada, environment, settings, monke
     ada.post("yres/apikey/add/", **key | filled("yres/apikey/add/"))
     assert ApiKey.objects.count() == 2
     assert all("is required" in ada.post("yres/apikey/add/", **key | {"name": ""}).text for _ in range(2))
+
+
+def test_a_key_shows_no_more_of_the_audit_log_than_its_maker_sees(ada):
+    tess = Staff("tess", Role.VIEWER, Test=Role.ADMINISTRATOR)
+    form = {"name": "reader", "environment": Environment.objects.named("Test").pk, "scopes": "read"}
+
+    def kinds_read_by_a_key_of(maker):
+        reader = Api(maker.post("yres/apikey/add/?environment=Test", **form).context["secret"])
+        return {event["event_type"] for event in reader.get("event-log", page_size=1000).json()["results"]}
+
+    assert kinds_read_by_a_key_of(tess) == {"ADD_ENVIRONMENT", "ADD_ROLE", "ADD_API_KEY"}
+    assert {"MIGRATE", "ADD_SETTING"} <= kinds_read_by_a_key_of(ada)
+
+
+def test_a_form_masks_what_is_typed_and_leaves_what_is_stored(ada, api):
+    secret = "ops;password=hunter2"
+    by_api = api.post("tables", {"source": "erp", "table": "a", "owner": secret, "triggers": [secret]}).json()
+    blank = ada.open("loadmanagement/usedtable/add/").context["adminform"].form
+    form = {name: value for name in blank.fields if (value := blank[name].value()) or value == 0}
+    form |= {"source": "erp", "table": "b", "owner": secret, "triggers": secret}
+
+    ada.post("loadmanagement/usedtable/add/", **form)
+    table = UsedTable.objects.get(table="b")
+    ada.post("lineage/product/add/", name="Revenue", owner=secret, tables=table.pk)
+    ada.post("alerts/sourceexpectation/add/", source="erp", owner=secret)
+
+    assert "hunter2" not in by_api["owner"]
+    assert (table.owner, table.triggers) == (by_api["owner"], by_api["triggers"])
+    assert Product.objects.get().owner == SourceExpectation.objects.get().owner == table.owner
+
+    UsedTable.objects.filter(pk=table.pk).update(owner=secret)
+    ada.post(f"loadmanagement/usedtable/{table.pk}/change/", **form | {"load_type": "FULL"})
+    assert UsedTable.objects.values_list("owner", "load_type").get(pk=table.pk) == (secret, "FULL")

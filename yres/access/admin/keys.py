@@ -12,6 +12,7 @@ from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 from config_log.admin import formats
 from config_log.admin.base import EnvironmentAdmin, HistoryPage
 from config_log.admin.pages import render_page
+from config_log.admin.policy import may
 from config_log.admin.templatetags.console import page_url
 from config_log.admin.viewer import environment_of
 from yres.access import keys
@@ -57,6 +58,8 @@ class ApiKeyAdmin(HistoryPage, EnvironmentAdmin):
             obj.refresh_from_db(fields=["revoked_at"], from_queryset=ApiKey.objects.select_for_update())
             super().save_model(request, obj, form, change)
         else:
+            # The audit events of the whole installation name users and database logins.
+            obj.confined = not may(request.user, "config_log.view_eventlog", None)
             obj.secret = keys.issue(obj)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: Any = None) -> HttpResponse:

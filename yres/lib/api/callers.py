@@ -26,6 +26,8 @@ class Caller:
     name: str
     environment_id: int
     scopes: frozenset[str]
+    # Whether it is kept from all that belongs to no environment.
+    is_confined: bool
 
     @property
     def actor(self) -> str:
