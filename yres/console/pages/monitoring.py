@@ -85,7 +85,9 @@ def _unwell(leaves: list[Leaf], page_number: int | None, others_page_number: int
     others = [leaf for leaf in leaves if leaf.health in PROBLEMS and leaf.health != Health.FAILED]
     others.sort(key=lambda leaf: (PROBLEMS.index(leaf.health), leaf.source, leaf.schema, leaf.table))
     page = page_of(others, others_page_number, RUNS)
-    causes = UsedTable.objects.only("source", "schema", "table").in_bulk([leaf.id for leaf in page.rows])
+    causes: dict[int, Any] = UsedTable.objects.only("source", "schema", "table").in_bulk(
+        [leaf.id for leaf in page.rows]
+    )
     _add_health(causes)
     return {
         "failed": page_of(loads, page_number, RUNS),
