@@ -5,6 +5,9 @@ and `1.10` need no quotes. The document is built here from the parser's events, 
 no lines, accept a repeated key, and set no limit to nesting or to what aliases repeat.
 """
 
+import codecs
+import re
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -24,6 +27,9 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_STANDARD_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map"))}
 _ADVICE = "Indent with spaces, and quote a value that starts with one of [ { * & ! % @ ` or holds `: `."
 _NO_BREAK_SPACE = "This line or the one above holds a no-break space. Type a plain space in its place."
+# Such as the channel #data-team, or SQL Server's temporary table #orders.
+_HASH_WORD = re.compile(r"\s+(#+\w[\w-]*)")
+_SQL_COMMENT = re.compile(r"(^|\s)--\s")
 
 
 class Null(str):
@@ -67,6 +73,7 @@ def read_document(data: bytes) -> Any:
 
 class _Reader:
     def __init__(self, data: bytes) -> None:
+        self._data = data
         self._next: Any = yaml.CBaseLoader(data).get_event
         self._values = self._characters = 0
         # By name, the value and how many values and characters it holds.
@@ -127,7 +134,9 @@ class _Reader:
                 cause = f"{key[:100]} is given in line {members.lines[key]} already."
                 raise InvalidInput(_at(event).say(cause))
             members.lines[key] = _line_of(event)
-            members[key] = self._value(self._next(), depth)
+            members[key] = self._value(event := self._next(), depth)
+            if type(event) is yaml.ScalarEvent:
+                self._refuse_if_cut(event, is_script=key.lower() == "script")
         if "<<" in members:
             merged, at = members.pop("<<"), members.lines.pop("<<")
             for other in merged if isinstance(merged, Items) else [merged]:
@@ -137,6 +146,26 @@ class _Reader:
                     if key not in members:
                         members[key], members.lines[key] = other[key], other.lines[key]
         return members
+
+    def _refuse_if_cut(self, event: Any, is_script: bool) -> None:
+        """YAML may drop a part of what was typed, and what is left of a script might still run."""
+        start, end = event.start_mark, event.end_mark
+        if not event.style and (is_script or not event.value):
+            rest = "".join(self._lines[end.line : end.line + 1])[end.column : end.column + 100]
+            if word := _HASH_WORD.match(rest):
+                cause = f"{word[1]} is read as a comment. Quote the value, or put a space after the #."
+                raise InvalidInput(line(end.line + 1).say(cause))
+        if is_script and event.style != "|" and start.line != end.line:
+            # A block ends at the start of the line after it.
+            typed = self._lines[start.line : end.line + bool(end.column)]
+            if any(map(_SQL_COMMENT.search, "\n".join(typed).rstrip().splitlines()[:-1])):
+                cause = "These lines are joined, so the -- would hide what follows. Start with `script: |`."
+                raise InvalidInput(_at(event).say(cause))
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        is_wide = self._data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return self._data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").splitlines()
 
     def _count(self, event: Any, values: int, characters: int) -> None:
         self._values += values

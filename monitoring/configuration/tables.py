@@ -40,6 +40,10 @@ def compare_tables(changes: TableChanges, entries: list[Entry], prune: bool) -> 
         if table := tables.by_key.get(key) or others.with_target_of(name):
             # The first spelling of a name is the one that stays.
             given = {setting: value for setting, value in given.items() if setting not in NAME}
+        elif meant := others.with_dotted_name(name):
+            parts = ", ".join(f"{part}: {getattr(meant, part)}" for part in NAME if getattr(meant, part))
+            changes.refuse(entry.place, f"Give the parts of this table's name apart ({parts}).", "table")
+            continue
         else:
             table = tables.add(key, name.target, others.named_by(given.get("aliases", [])))
             given |= dict(zip(NAME, name, strict=False))
@@ -66,6 +70,10 @@ class _Others:
         """A table that was renamed there has its old name as an alias."""
         found = (self._by_name.get(dotted_key(self._environment_id, alias)) for alias in aliases)
         return next(filter(None, found), None)
+
+    def with_dotted_name(self, name: TableName) -> UsedTable | None:
+        """`table: erp.dbo.orders` would make a second table that looks like this one."""
+        return None if name.source or name.schema or name.is_placeholder else self.named_by([name.table])
 
     def with_target_of(self, name: TableName) -> UsedTable | None:
         """A table that is known there only by its target may have its full name here."""

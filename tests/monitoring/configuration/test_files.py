@@ -94,6 +94,32 @@ def test_a_file_as_people_write_it_gives_the_same_configuration(production, form
     assert not production.diff(SAVED[form], prune=True)["changed"]
 
 
+@pytest.mark.parametrize(
+    ("typed", "script"),
+    [
+        ("SELECT 1  # all of it", "SELECT 1"),
+        ("'SELECT * FROM #orders' #quoted", "SELECT * FROM #orders"),
+        (">-\n    dbt run\n    --select a\n    --full-refresh", "dbt run --select a --full-refresh"),
+        (">-\n    SELECT 1\n    FROM a -- all\n", "SELECT 1 FROM a -- all"),
+    ],
+)
+def test_a_script_that_loses_nothing_is_read(production, typed, script):
+    production.apply(f"tables:\n- table: a #the first\n  script: {typed}\n  owner: # nobody yet\n")
+
+    assert UsedTable.objects.get().script == script
+
+
+def test_a_dotted_name_makes_no_second_table(production):
+    production.apply("tables:\n- {source: erp, schema: dbo, table: orders}\n")
+
+    reply = production.send("tables:\n- table: ERP.dbo.orders\n  owner: Sales\n", prune=True)
+
+    assert reply.json()["detail"] == (
+        "Line 2: table: Give the parts of this table's name apart (source: erp, schema: dbo, table: orders)."
+    )
+    assert UsedTable.objects.get().active
+
+
 GOOD = "sources:\n- source: erp\ntables:\n- table: a\n"
 WINDOW = "maintenance_windows:\n- starts_at: 2099-01-02\n  reason: r\n"
 MISTAKES = {
@@ -121,6 +147,10 @@ MISTAKES = {
     "  owner: !!python/name:os.getcwd x": "Line 5: The tag",
     "  owner: *nobody": "Line 5: There is no &nobody above.",
     "  triggers: &t [*t]": "Line 5: There is no &t above.",
+    "  owner: #data-team": "Line 5: #data-team is read as a comment. Quote the value",
+    "  script: SELECT 'é'\n    FROM ##orders": "Line 6: ##orders is read as a comment.",
+    "  script: DELETE a -- old rows\n    WHERE old": "Line 5: These lines are joined, so the -- would hide",
+    "  script: >\n    DELETE a -- old rows\n    WHERE old": "Line 5: These lines are joined",
     "  <<: x": "Line 5: << takes an alias",
     "---\ntables: []": "Line 6: A second document",
     "  script: Server=x;Password=hunter2;": "Line 5: script holds a secret",
