@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 from django.http import HttpResponseForbidden, HttpResponseNotFound
+from django.template import Template
 from django.urls import URLResolver, path
 from django.utils.regex_helper import normalize
 
@@ -84,13 +85,13 @@ def text_of(response):
 
 @contextmanager
 def writes():
-    """The statements that changed a row, apart from the session's."""
+    """The statements that changed a row."""
     found = []
 
     def watch(execute, sql, parameters, many, context):
         result = execute(sql, parameters, many, context)
         if sql.startswith(("INSERT", "UPDATE", "DELETE")) and context["cursor"].rowcount:
-            found.extend([sql] * ("django_session" not in sql))
+            found.append(sql)
         return result
 
     with connection.execute_wrapper(watch):
@@ -106,40 +107,56 @@ def noting(faults):
         faults.append(str(fault).partition("\n")[0])
 
 
-def test_no_address_shows_or_changes_what_a_role_does_not_reach(db, monkeypatch):
-    # Drawing these thousands of times would take most of the test. Others look at them.
-    monkeypatch.setattr("yres.console.site.forbidden", lambda request: HttpResponseForbidden())
-    monkeypatch.setattr("yres.console.site.not_found", lambda request: HttpResponseNotFound())
+@contextmanager
+def walking(staff):
+    """Gives their client. What is the same for all of a user's pages is checked once, and then left out."""
+    whole = staff.get(environment="Test")
+    assert 'id="nav-sidebar"' in whole.text
+    assert WORD not in whole.text
+    assert FORBIDDEN not in whole.text or staff.user.environment_roles.filter(environment__name=FORBIDDEN)
+    user, list_apps = whole.wsgi_request.user, admin.site.get_app_list
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("django.contrib.auth.get_user", lambda request: user)
+        patch.setattr(admin.site, "enable_nav_sidebar", False)
+        patch.setattr(admin.site, "get_sidebar_list", lambda request: [])
+        patch.setattr(
+            admin.site, "get_app_list", lambda request, app=None: list_apps(request, app) if app else []
+        )
+        patch.setattr("yres.console.site.forbidden", lambda request: HttpResponseForbidden())
+        patch.setattr("yres.console.site.not_found", lambda request: HttpResponseNotFound())
+        yield staff.client
+
+
+def test_no_address_shows_or_changes_what_a_role_does_not_reach(db, settings, monkeypatch):
+    settings.SESSION_ENGINE = "django.contrib.sessions.backends.cache"
+    # Or the test client would copy the context of each of a page's hundreds of templates.
+    monkeypatch.setattr(Template, "_render", lambda self, context: self.nodelist.render(context))
     User.objects.bulk_create([User(username="colleague"), User(username=WORD)])
     forbidden, own = fill(FORBIDDEN, WORD), fill("Test", "ours")
     for row in forbidden.values():
         row.refresh_from_db()
     walk = list(addresses(forbidden))
     assert len(walk) > 150
-    assert WORD in Staff("victor", Role.VIEWER).open("loadmanagement/loadlog/", environment=FORBIDDEN).html
+    shown = Staff("victor", Role.VIEWER).get("loadmanagement/loadlog/", environment=FORBIDDEN)
+    assert WORD in shown.text
+    assert forbidden[LoadLog] in shown.context_data["cl"].queryset
 
     faults = []
     for role in Role:
-        client = Staff(role.lower(), Test=role).client
-        for address in walk:
-            with noting(faults):
-                _check_confined(client, role, address, forbidden)
-
-    # The same Administrator does reach their own rows, so it is the environment that is refused.
-    for address in addresses(own):
-        with noting(faults):
-            if address.is_in_environment and not address.name.endswith(
-                ("_history", "_delete", "view_on_site")
-            ):
-                assert client.get(address.path).status_code in (200, 302, 405), address
-            elif address.name and not (address.model or address.page or address.name.endswith("_export")):
-                assert client.get(address.path, query_ids(own)).status_code != 404, address
+        with walking(Staff(role.lower(), Test=role)) as client:
+            for address in walk:
+                with noting(faults):
+                    _check_confined(client, role, address, forbidden)
+            # They do reach their own rows, so it is the environment that is refused.
+            for address in addresses(own) if role == Role.ADMINISTRATOR else ():
+                with noting(faults):
+                    _check_reached(client, address, own)
 
     # Someone who may only look at that environment changes nothing there, whichever one they have chosen.
-    client = Staff("mixed", Test=Role.ADMINISTRATOR, Vault=Role.VIEWER).client
-    for address in walk:
-        with noting(faults):
-            _check_unchanged(client, address, forbidden)
+    with walking(Staff("mixed", Test=Role.ADMINISTRATOR, Vault=Role.VIEWER)) as client:
+        for address in walk:
+            with noting(faults):
+                _check_unchanged(client, address, forbidden)
     assert not faults, "\n".join(faults)
 
 
@@ -172,8 +189,17 @@ def _check_confined(client, role, address, forbidden):
         assert FORBIDDEN not in text, (*where, query)
         if role == Role.CONSUMER and address.name not in ("status", "index", ""):
             assert response.status_code == 403, where
-        if response.status_code == 200 and address.name.endswith("_changelist") and "cl" in response.context:
-            assert forbidden.get(address.page.model) not in response.context["cl"].queryset, where
+        if address.name.endswith("_changelist") and (
+            listed := getattr(response, "context_data", {}).get("cl")
+        ):
+            assert forbidden.get(address.page.model) not in listed.queryset, where
+
+
+def _check_reached(client, address, own):
+    if address.is_in_environment and not address.name.endswith(("_history", "_delete", "view_on_site")):
+        assert client.get(address.path).status_code in (200, 302, 405), address
+    elif address.name and not (address.model or address.page or address.name.endswith("_export")):
+        assert client.get(address.path, query_ids(own)).status_code != 404, address
 
 
 def _check_unchanged(client, address, forbidden):
