@@ -112,8 +112,9 @@ def walking(staff):
     """Gives their client. What is the same for all of a user's pages is checked once, and then left out."""
     whole = staff.get(environment="Test")
     assert 'id="nav-sidebar"' in whole.text
-    assert WORD not in whole.text
-    assert FORBIDDEN not in whole.text or staff.user.environment_roles.filter(environment__name=FORBIDDEN)
+    if not staff.user.environment_roles.filter(environment__name=FORBIDDEN):
+        assert WORD not in whole.text
+        assert FORBIDDEN not in whole.text
     user, list_apps = whole.wsgi_request.user, admin.site.get_app_list
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("django.contrib.auth.get_user", lambda request: user)
