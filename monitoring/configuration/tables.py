@@ -41,8 +41,8 @@ def compare_tables(changes: TableChanges, entries: list[Entry], prune: bool) -> 
             # The first spelling of a name is the one that stays.
             given = {setting: value for setting, value in given.items() if setting not in NAME}
         elif meant := others.with_dotted_name(name):
-            parts = ", ".join(f"{part}: {getattr(meant, part)}" for part in NAME if getattr(meant, part))
-            changes.refuse(entry.place, f"Give the parts of this table's name apart ({parts}).", "table")
+            apart = ", ".join(f"{part}: {getattr(meant, part)}" for part in NAME if getattr(meant, part))
+            changes.refuse(entry.place, f"Give the parts of this table's name apart ({apart}).", "table")
             continue
         else:
             table = tables.add(key, name.target, others.named_by(given.get("aliases", [])))
