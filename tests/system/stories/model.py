@@ -73,6 +73,8 @@ class Load:
     # A merge makes the latest good load's value the watermark, and no load a backfill after the fact.
     won_merge: bool = False
     was_lower: bool | None = None
+    # When it came over from the other table.
+    merged_at: float | None = None
 
     def times(self, fits=lambda report: True):
         return [time + self.moved for time, report in self.reports if fits(report)]
@@ -180,7 +182,7 @@ class History:
 
         built_on = [
             *load.handed,
-            *(self._source_at(at) for at in (load.planned_at, load.began_at) if at is not None),
+            *(self._source_at(at, load) for at in (load.planned_at, load.began_at) if at is not None),
         ]
         times = [self.voided_at[other] for other in built_on if other in self.voided_at]
         has_begun = bool(load.reports)
@@ -193,11 +195,14 @@ class History:
         if times:
             self.voided_at[load] = min(times)
 
-    def _source_at(self, at):
-        """Whatever a load's clock says, its value was not there before one that it was handed."""
+    def _source_at(self, at, load):
+        """The load whose value this one found at that time."""
         _, source = self.watermark(at)
-        handed = filter(None, source.handed if source else [])
-        return source if all(it.succeeded_at < at for it in handed) else None
+        # Until their merge, two tables each had a watermark of their own.
+        if not source or (source.merged_at != load.merged_at and at < (source.merged_at or load.merged_at)):
+            return None
+        # Whatever a load's clock says, its value was not there before one that it was handed.
+        return source if all(it.succeeded_at < at for it in source.handed if it) else None
 
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""
@@ -205,7 +210,7 @@ class History:
         is_latest, source = not self.by_hand or set_at == self.by_hand[-1][0], None
         for load in self.with_values:
             counts = (
-                load.began_at < at
+                (load.began_at < at or (load.started_at is None and load.planned_at is None))
                 and load.succeeded_at < at
                 and (load not in self.voided_at or self.voided_at[load] > at)
                 and load not in self.backfills
@@ -383,7 +388,7 @@ class Model:
         ]
         self.means[other] = ORDERS
         for load in self.of(other):
-            load.table = ORDERS
+            load.table, load.merged_at = ORDERS, now
         self.by_hand[ORDERS] = sorted(self.by_hand[ORDERS] + self.by_hand[other])
         latest = max(good, key=lambda load: load.began_at, default=None)
         # An operator's word stands until a load comes after it.
