@@ -4,15 +4,19 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 TOOLS := $(patsubst tests/system/tools/%/requirements.txt,.tools/%/.installed,$(wildcard tests/system/tools/*/requirements.txt))
 
-.PHONY: run test lint test-faults test-sqlserver test-tools test-stories bench bench-peers pins postgres
+.PHONY: run test lint pytest test-faults test-sqlserver test-tools test-stories bench bench-peers pins postgres
 .DELETE_ON_ERROR:
 
 # ARGS goes to the program that a target runs: make run ARGS="--demo --port 8001"
 run: postgres
 	@exec $(BIN)/yres up $(ARGS)
 
-test: lint postgres
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: $(VENV)/.dev postgres
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+# Many tests wait for a server, so three processes keep two cores busy.
+pytest: $(VENV)/.dev postgres
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
