@@ -10,7 +10,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from yres.stack.folder import locked
+from yres.stack.folder import locked, write_once
 from yres.stack.ports import free_port
 from yres.stack.postgres import PrivateDatabase
 from yres.stack.programs import find_server
@@ -25,7 +25,7 @@ def copy_migrated(database):
     database.folder.mkdir(parents=True, exist_ok=True)
     # Unlike shutil, cp keeps the owner, who is not us when we are root.
     subprocess.run(["cp", "-pR", template.cluster, database.cluster], check=True)
-    database.access_file.write_text(json.dumps(template.access | {"port": free_port()}))
+    write_once(database.access_file, json.dumps(template.access | {"port": free_port()}))
 
 
 @cache

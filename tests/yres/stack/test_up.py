@@ -38,11 +38,6 @@ def test_debug_is_off_and_other_host_names_are_refused(stack):
     assert requests.get(f"{stack.url}/admin/login/", headers={"Host": "other.test"}).status_code == 400
 
 
-def test_secrets_in_the_data_folder_are_for_its_owner_only(stack):
-    for name in ("secret-key", "postgres.json", "postgres"):
-        assert (stack.folder / name).stat().st_mode & 0o077 == 0
-
-
 def test_a_second_up_on_the_same_folder_gets_one_line(stack):
     assert "already running" in one_line(stack.run("up", "--port", stack.port, check=False))
     assert requests.get(f"{stack.url}/readyz").ok
@@ -84,6 +79,8 @@ def test_sql_reads_and_does_not_write(stack):
 def test_up_starts_after_it_was_killed_and_leaves_nothing_when_it_is_stopped(new_stack, tmp_path):
     stack = new_stack(folder=tmp_path / ("it's a folder with spaces " + "and a long name " * 8)).start()
     port, orphans = stack.database.port, psutil.Process(stack.process.pid).children(True)
+    for secret in ("secret-key", "postgres.json", "postgres"):
+        assert (stack.folder / secret).stat().st_mode & 0o077 == 0
 
     stack.process.kill()
     stack.process.wait()
