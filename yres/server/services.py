@@ -7,6 +7,7 @@ import platform
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -53,6 +54,7 @@ def web(host: str, port: int) -> None:
         # A report gives up the GIL dozens of times. Beside a thread that computes, such as an import's, it
         # would wait the default 5 ms to get it back each time.
         sys.setswitchinterval(0.0005)
+        _wake_threads_gently()
         _skip_needless_upkeep()
         return Gateway(import_module("yres.wsgi").application)
 
@@ -72,6 +74,14 @@ def web(host: str, port: int) -> None:
         log_dictconfig=settings.LOGGING,
         log_level=LogLevels.error,
     ).serve(target_loader=load, wrap_loader=False)
+
+
+def _wake_threads_gently() -> None:
+    """Linux lets a thread that wakes push its waker off the core, only to find that the waker has the GIL."""
+    if sys.platform == "linux":
+        # A sandbox may forbid it, which costs only a tenth of the speed.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _skip_needless_upkeep() -> None:
