@@ -191,7 +191,7 @@ class History:
             if not is_withdrawn:
                 continue
             if other is load or (has_begun and other.succeeded_at < load.began_at < max(other.failures)):
-                times.append(other.failed_at)
+                times.append(max(other.failures))
         if times:
             self.voided_at[load] = min(times)
 
@@ -201,8 +201,11 @@ class History:
         # Until their merge, two tables each had a watermark of their own.
         if not source or (source.merged_at != load.merged_at and at < (source.merged_at or load.merged_at)):
             return None
+        return source
+
+    def _stood_at(self, at, voided):
         # Whatever a load's clock says, its value was not there before one that it was handed.
-        return source if all(it.succeeded_at < at for it in source.handed if it) else None
+        return all(it.succeeded_at < at for it in voided.handed if it) and at < self.voided_at[voided]
 
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""
@@ -212,7 +215,7 @@ class History:
             counts = (
                 (load.began_at < at or (load.started_at is None and load.planned_at is None))
                 and load.succeeded_at < at
-                and (load not in self.voided_at or self.voided_at[load] > at)
+                and (load not in self.voided_at or self._stood_at(at, load))
                 and load not in self.backfills
                 and not (load.overruled and is_latest)
             )
