@@ -68,12 +68,21 @@ def voided_loads(loads: Mapping[int, Load]) -> dict[int, int]:
             since, until = map(cause.moved, period)
             reached += [cause.id, *_between(starts, since, until)]
             if cause.evidence.latest_records and not (cause.is_declared_backfill or cause.backfill):
-                reached += _between(plans, since, until)
+                reached += _between(plans, since, min(until, _voided_at(cause, causes, loads) or until))
         while reached:
             if (load_id := reached.pop()) not in causes:
                 causes[load_id] = cause.id
                 reached += handed_to[load_id]
     return causes
+
+
+def _voided_at(load: Load, causes: Mapping[int, int], loads: Mapping[int, Load]) -> datetime | None:
+    """When another's failure voided this load. From then on its value was not the watermark."""
+    if load.voided_by_id and load.voided_by_id not in loads:
+        # That failure came before all of these loads.
+        return earliest_time(load)
+    result = loads[causes[load.id]].result if load.id in causes else None
+    return result.at if result else None
 
 
 def _between(times: Sequence[tuple[datetime, int]], since: datetime, until: datetime) -> list[int]:

@@ -291,6 +291,20 @@ def test_a_load_that_was_planned_on_a_voided_value_is_voided_too(api):
     assert api.load("c", LatestRecord="300")["latest_record"] == "300"
 
 
+@pytest.mark.parametrize("starts_first", [True, False])
+def test_a_plan_is_not_voided_for_a_value_that_never_was_the_watermark(api, starts_first):
+    api.load("a", LatestRecord="100")
+    api.plan("first", "orders")
+    if starts_first:
+        api.start("b", WorkflowID="first")
+    api.report("a", "check", "Failed")
+    assert api.load("b", LatestRecord="200", WorkflowID="first")["latest_record"] is None
+    api.plan("second", "orders")
+    api.report("b", "check", "Failed")
+
+    assert api.load("c", LatestRecord="300", WorkflowID="second")["latest_record"] == "300"
+
+
 def test_a_load_that_was_planned_after_a_failure_is_not_voided_by_the_date_of_its_result(api):
     api.plan("night", "orders")
     for step, status, minute in [("End load", "Succeeded", 0), ("check", "Failed", 2)]:
