@@ -71,7 +71,8 @@ class Load:
     # It has stood as a success with a value, whatever came after.
     gave_value: bool = False
     # A merge makes the latest good load's value the watermark, and no load a backfill after the fact.
-    won_merge: bool = False
+    # These are the good loads that were later than this one then.
+    later_at_merge: list | None = None
     was_lower: bool | None = None
     # When it came over from the other table.
     merged_at: float | None = None
@@ -141,13 +142,13 @@ class Load:
         return self.status in ("PLANNED", "RUNNING")
 
     @property
-    def sets_outright(self):
-        return self.load_type in REPLACING or self.won_merge
+    def replaces_table(self):
+        return self.load_type in REPLACING
 
     @property
     def turn(self):
         """A load that replaces the table also replaces what others wrote while it ran."""
-        replaces = self.load_type in REPLACING and self.succeeded_at
+        replaces = self.replaces_table and self.succeeded_at
         return max(self.succeeded_at, self.began_at) if replaces else self.began_at
 
     @property
@@ -177,7 +178,7 @@ class History:
         is_lower = isinstance(load.value, int) and had is not None and load.value < had
         if load.was_lower is not None:
             is_lower = load.was_lower
-        if load.load_type == "BACKFILL" or (is_lower and not load.sets_outright):
+        if load.load_type == "BACKFILL" or (is_lower and not load.replaces_table):
             self.backfills.add(load)
 
         built_on = [
@@ -207,6 +208,10 @@ class History:
         # Whatever a load's clock says, its value was not there before one that it was handed.
         return all(it.succeeded_at < at for it in voided.handed if it) and at < self.voided_at[voided]
 
+    def _sets_outright(self, load):
+        later = load.later_at_merge
+        return load.replaces_table or (later is not None and all(it in self.voided_at for it in later))
+
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""
         set_at, value = max((it for it in self.by_hand if it[0] <= at), default=(None, None))
@@ -219,7 +224,7 @@ class History:
                 and load not in self.backfills
                 and not (load.overruled and is_latest)
             )
-            if counts and (value is None or load.value >= value or load.sets_outright):
+            if counts and (value is None or load.value >= value or self._sets_outright(load)):
                 value, source = load.value, load
         return value, source
 
@@ -398,8 +403,9 @@ class Model:
         if self.by_hand[ORDERS] and not (latest and latest.began_at > self.by_hand[ORDERS][-1][0]):
             for load in self.of(ORDERS):
                 load.overruled |= load.began_at <= self.by_hand[ORDERS][-1][0]
-        elif latest:
-            latest.won_merge = True
+        for load in good:
+            if not self.by_hand[ORDERS] or load.began_at > self.by_hand[ORDERS][-1][0]:
+                load.later_at_merge = [it for it in good if it.began_at > load.began_at]
         for history in histories:
             for load in history.loads:
                 if isinstance(load.value, int) and load not in history.backfills:
