@@ -204,7 +204,7 @@ class History:
         self._watermarks += sorted(filter(None, map(self._watermark_set_by, self.loads.values())))
 
     def _judge_voiding(self, loads: dict[int, Load], position: Position) -> None:
-        causes = judging.voided_loads(loads)
+        causes = judging.voided_loads(loads, self.table.scale)
         for load in loads.values():
             # A load that was voided by a failure from before these loads stays voided.
             if load.voided_by_id is None or load.voided_by_id in loads:

@@ -46,7 +46,7 @@ def earliest_time(load: Load) -> datetime:
     return min(load.happened_at, load.moved(first_result)) if first_result else load.happened_at
 
 
-def voided_loads(loads: Mapping[int, Load]) -> dict[int, int]:
+def voided_loads(loads: Mapping[int, Load], scale: Scale) -> dict[int, int]:
     """The ids of the loads that a failure after a success voids, each with the id of the load that failed."""
     withdrawn = [load for load in loads.values() if load.success_is_withdrawn]
     if not withdrawn:
@@ -67,13 +67,22 @@ def voided_loads(loads: Mapping[int, Load]) -> dict[int, int]:
         if period := cause.evidence.seemed_successful:
             since, until = map(cause.moved, period)
             reached += [cause.id, *_between(starts, since, until)]
-            if cause.evidence.latest_records and not (cause.is_declared_backfill or cause.backfill):
-                reached += _between(plans, since, min(until, _voided_at(cause, causes, loads) or until))
+            if _gave_watermark(cause, scale, since):
+                planned = _between(plans, since, min(until, _voided_at(cause, causes, loads) or until))
+                # A plan from after the watermark was set back got that value, and not this load's.
+                reached += [pk for pk in planned if loads[pk].overruled or not cause.overruled]
         while reached:
             if (load_id := reached.pop()) not in causes:
                 causes[load_id] = cause.id
                 reached += handed_to[load_id]
     return causes
+
+
+def _gave_watermark(load: Load, scale: Scale, succeeded_at: datetime) -> bool:
+    """Whether a load that has failed since had a value that could become the watermark."""
+    if load.is_declared_backfill or load.backfill or (value := value_of(load, scale)) is None:
+        return False
+    return not _refusal(value, None, scale, None if load.may_be_future else succeeded_at)
 
 
 def _voided_at(load: Load, causes: Mapping[int, int], loads: Mapping[int, Load]) -> datetime | None:

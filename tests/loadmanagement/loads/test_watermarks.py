@@ -305,6 +305,19 @@ def test_a_plan_is_not_voided_for_a_value_that_never_was_the_watermark(api, star
     assert api.load("c", LatestRecord="300", WorkflowID="second")["latest_record"] == "300"
 
 
+@pytest.mark.parametrize(("value", "is_overruled"), [("200", True), ("page seven", False)])
+def test_a_plan_is_not_voided_for_a_value_that_was_overruled_or_held_back(api, value, is_overruled):
+    api.load("first", LatestRecord="100")
+    api.start("failing")
+    if is_overruled:
+        set_by_hand(api, "100")
+    assert api.end("failing", LatestRecord=value)["latest_record"] == "100"
+    api.plan("night", "orders")
+    api.report("failing", "check", "Failed")
+
+    assert api.load("next", LatestRecord="300", WorkflowID="night")["latest_record"] == "300"
+
+
 def test_a_load_that_was_planned_after_a_failure_is_not_voided_by_the_date_of_its_result(api):
     api.plan("night", "orders")
     for step, status, minute in [("End load", "Succeeded", 0), ("check", "Failed", 2)]:
