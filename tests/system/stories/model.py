@@ -59,6 +59,8 @@ class Load:
     holds: bool = False
     refused: bool = False
     alive: bool = False
+    # A heartbeat is no report: it keeps a load from timing out, and dates nothing.
+    beat_at: float = -INFINITY
     only_took_plan: bool = False
     presumed: str | None = None
     timed_out_at: float = -INFINITY
@@ -71,8 +73,8 @@ class Load:
     # It has stood as a success with a value, whatever came after.
     gave_value: bool = False
     # A merge makes the latest good load's value the watermark, and no load a backfill after the fact.
-    # These are the good loads that were later than this one then.
-    later_at_merge: list | None = None
+    # These are the good loads that the merge chose from, if this is one of them.
+    rivals: list = field(default_factory=list)
     was_lower: bool | None = None
     # When it came over from the other table.
     merged_at: float | None = None
@@ -208,9 +210,11 @@ class History:
         # Whatever a load's clock says, its value was not there before one that it was handed.
         return all(it.succeeded_at < at for it in voided.handed if it) and at < self.voided_at[voided]
 
-    def _sets_outright(self, load):
-        later = load.later_at_merge
-        return load.replaces_table or (later is not None and all(it in self.voided_at for it in later))
+    def _wins_merge(self, load, source):
+        """If the latest is voided, the next wins over the values that the merge knew of."""
+        later = [it for it in load.rivals if it.began_at > load.began_at]
+        is_next = all(it in self.voided_at for it in later) and source in (None, *load.rivals)
+        return bool(load.rivals) and (is_next or not later)
 
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""
@@ -224,7 +228,8 @@ class History:
                 and load not in self.backfills
                 and not (load.overruled and is_latest)
             )
-            if counts and (value is None or load.value >= value or self._sets_outright(load)):
+            sets_outright = load.replaces_table or self._wins_merge(load, source)
+            if counts and (value is None or load.value >= value or sets_outright):
                 value, source = load.value, load
         return value, source
 
@@ -367,7 +372,7 @@ class Model:
 
     def heartbeat(self, now, load):
         if load.holds or load.is_open:
-            load.alive, load.heard_at = True, now
+            load.alive, load.beat_at = True, now
             if load.workflow:
                 self._hear_workflow(now, load.workflow)
 
@@ -405,7 +410,7 @@ class Model:
                 load.overruled |= load.began_at <= self.by_hand[ORDERS][-1][0]
         for load in good:
             if not self.by_hand[ORDERS] or load.began_at > self.by_hand[ORDERS][-1][0]:
-                load.later_at_merge = [it for it in good if it.began_at > load.began_at]
+                load.rivals = good
         for history in histories:
             for load in history.loads:
                 if isinstance(load.value, int) and load not in history.backfills:
@@ -503,7 +508,7 @@ class Model:
         return workflow
 
     def _is_silent(self, now, load):
-        heard_at = load.heard_at
+        heard_at = max(load.heard_at, load.beat_at)
         if load.status == "PLANNED":
             heard_at = max(heard_at, self.workflows[load.workflow].heard_at)
         return now - heard_at >= (TIMEOUTS[load.table] if load.is_open else 5 * MINUTE)
