@@ -62,6 +62,8 @@ class KeyAuthentication(BaseAuthentication):
         scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").strip().partition(" ")
         if scheme.lower() != "bearer":
             raise NotAuthenticated("Authorization: send the header `Authorization: Bearer KEY`.")
+        if not secret:
+            raise NotAuthenticated("Authorization: there is no key after `Bearer`. Is its variable set?")
         if (caller := identify(secret.strip())) is None:
             raise AuthenticationFailed("Authorization: the key is unknown or revoked.")
         return None, caller

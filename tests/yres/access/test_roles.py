@@ -113,6 +113,13 @@ def test_every_call_of_the_api_takes_its_one_scope(environment):
         assert Api("no key").client.generic(method, f"/api/v1/{path}").status_code == 401
 
 
+def test_an_empty_key_is_not_called_unknown():
+    reply = Api("").get("loads")
+
+    assert reply.status_code == 401
+    assert "no key after `Bearer`" in reply.json()["detail"]
+
+
 def test_whatever_the_admin_can_add_or_change_has_a_history(rf, admin_user):
     request = rf.get("/")
     request.user = admin_user
