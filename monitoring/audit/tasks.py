@@ -72,7 +72,9 @@ def _verify(job: Job) -> None:
 
 
 def _after_failure(job: Job) -> None:
-    _store(job, Verification(error=job.error))
+    # The worker may have died after it had stored a result.
+    if not Job.objects.filter(pk=job.pk, result_id__isnull=False).exists():
+        _store(job, Verification(error=job.error))
 
 
 HANDLER = Handler(_verify, _after_failure)
@@ -83,6 +85,7 @@ def _store(job: Job, verification: Verification) -> None:
     verification.requested_by = None if job.arguments["is_daily"] else job.requested_by
     verification.kept_digest = job.key
     verification.save()
+    job.report("Stored the result.", verification.pk)
     now = timezone.now()
     state = Standing().state(now)
     detail = [f"Result: {state}", f"Digest: {verification.digest or 'none'}"]

@@ -175,6 +175,16 @@ def test_one_that_is_overdue_or_lost_its_worker_is_not_green(auditor):
     assert (state(auditor.open("audit/")), open_kinds()) == (("Whole", True), [])
 
 
+def test_one_whose_worker_died_after_its_result_keeps_that_result(auditor):
+    verified(auditor)
+    Job.objects.update(finished_at=None)
+
+    work()
+
+    assert (state(auditor.open("audit/")), open_kinds()) == (("Whole", True), [])
+    assert Verification.objects.count() == 1
+
+
 def test_the_download_is_the_commands_and_has_both_days(auditor, api, audit):
     for day, time in [(2, "29T23:59:59"), (3, "01T00:00:00"), (3, "31T23:59:59"), (4, "01T00:00:00")]:
         api.load(f"run-{day}-{time}", DateTime=f"2024-0{day}-{time}Z")
