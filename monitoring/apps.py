@@ -16,9 +16,12 @@ class MonitoringConfig(AppConfig):
     def ready(self) -> None:
         from loadmanagement.loads import mending
         from loadmanagement.planning import plans
+        from loadmanagement.tables.merging import about_to_merge
+        from monitoring.alerts.merges import hold_off_chores
         from monitoring.reruns import launching
         from monitoring.runs import statuses
 
+        about_to_merge.connect(hold_off_chores)
         mending.changed.connect(statuses.store_statuses)
         mending.finding_run_failures.connect(statuses.unmended_run_failures)
         plans.planning_retry.connect(launching.link_plan)

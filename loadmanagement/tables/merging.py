@@ -2,7 +2,7 @@
 
 Rows of any model with a foreign key to a table follow it by themselves. A feature needs a receiver of
 `merging` only if its rows may clash, as under a unique constraint, and one of `merged` only if it has
-stored something that it must work out again. Both signals come in the merge's transaction.
+stored something that it must work out again. All signals come in the merge's transaction.
 """
 
 from collections.abc import Collection
@@ -28,6 +28,8 @@ from loadmanagement.tables.configuration import NAME, SETTINGS
 from loadmanagement.tables.writing import Edit, lock_names, write_tables
 from yres.lib.errors import Conflict, InvalidInput
 
+# First of all, for receivers that take locks.
+about_to_merge = Signal()
 # Before anything has moved, with `table` and `into`.
 merging = Signal()
 # After the other table is gone, with `into`.
@@ -148,6 +150,7 @@ def _obstacle(table_ids: list[int]) -> str | None:
 
 
 def _merge(table: UsedTable, into: UsedTable, reason: str, actor: str) -> Merge:
+    about_to_merge.send(UsedTable)
     merging.send(UsedTable, table=table, into=into)
     # One statement that also sets `changed_at`: the audit trail then records each load's new outcome.
     loads = LoadLog.objects.filter(table=table).update(

@@ -9,7 +9,7 @@ from loadmanagement.models import UsedTable
 from loadmanagement.tables.schedules import zone_named
 from monitoring.alerts.deadlines.policy import Policy, product_policies
 from monitoring.alerts.deadlines.tallies import renew
-from monitoring.alerts.models import DeadlinePeriod, Delivery, MonthTally, Progress, SourceExpectation
+from monitoring.alerts.models import DeadlinePeriod, Delivery, MonthTally, SourceExpectation
 from monitoring.lineage.models import Product
 from yres.lib.input.names import fold
 
@@ -90,7 +90,6 @@ def _change_times(policies: dict[Subject, Policy]) -> dict[Subject, datetime]:
 
 def merge_records(table: UsedTable, into: UsedTable, **signal: Any) -> None:
     """A table has one delivery a deadline. Where both have a record, the kept table's stays."""
-    Progress.objects.lock(CHORE)
     for period in DeadlinePeriod.objects.filter(product_table_ids__contains=[table.pk]):
         period.product_table_ids = sorted(
             {into.pk if pk == table.pk else pk for pk in period.product_table_ids}
