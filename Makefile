@@ -24,8 +24,9 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# make test-faults KILLS=300
 test-faults: $(VENV)/.dev postgres
-	$(BIN)/pytest -m faults -rP $(ARGS)
+	YRES_TEST_KILLS=$(KILLS) $(BIN)/pytest -m faults -rP $(ARGS)
 
 test-sqlserver: $(VENV)/.dev postgres
 	$(BIN)/pytest -m sqlserver -rs tests/monitoring/warehouse $(ARGS)

@@ -5,6 +5,7 @@ import string
 from contextlib import contextmanager
 
 from tests.support.server import wait_until
+from tests.system.faults.callers import PATIENCE, becomes
 
 
 class Alerts:
@@ -14,13 +15,20 @@ class Alerts:
         self.causes = []
         self._chance = random.Random(0)
 
-    def fail_a_table(self, ledger):
+    def expect(self, words=None):
+        """Gives these words or a new one, which a notice must quote."""
+        self.causes.append(words or self._word())
+        return self.causes[-1]
+
+    def _word(self):
         # In letters that no number has, since errors that differ only in numbers count as one cause.
-        table, cause = ("".join(self._chance.choices(string.ascii_lowercase[6:], k=12)) for _ in range(2))
+        return "".join(self._chance.choices(string.ascii_lowercase[6:], k=12))
+
+    def fail_a_table(self, ledger):
+        table, cause = self._word(), self.expect()
         ledger.report(
             {"PipelineID": table, "Table": table, "Status": "Failed", "EventID": table, "Log": cause}
         )
-        self.causes.append(cause)
 
     @contextmanager
     def under_way(self, ledger):
@@ -28,7 +36,7 @@ class Alerts:
         self.webhook.answering.clear()
         before = len(self.webhook.received)
         self.fail_a_table(ledger)
-        wait_until(lambda: len(self.webhook.received) > before)
+        wait_until(lambda: len(self.webhook.received) > before, PATIENCE)
         yield
         self.webhook.answering.set()
 
@@ -36,7 +44,8 @@ class Alerts:
         """Waits until every failure has been heard of. A summary of many notices names no tables."""
 
         def counts():
-            return [sum(cause in str(message) for message in self.webhook.received) for cause in self.causes]
+            messages = list(map(str, self.webhook.received))
+            return {cause: sum(cause in message for message in messages) for cause in self.causes}
 
-        wait_until(lambda: all(counts()))
-        return counts()
+        becomes(lambda: [cause for cause, times in counts().items() if not times], [])
+        return list(counts().values())

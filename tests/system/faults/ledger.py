@@ -2,30 +2,47 @@
 
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from threading import Event
+from typing import NamedTuple
 from uuid import uuid4
 
-import requests
-
 from tests.support.server import wait_until
+from tests.system.faults.callers import PATIENCE, Caller
 
 PIPELINES = 5
 # Fewer tables than pipelines, so that they fight over the locks.
 TABLES = ("Customer", "Invoice", "Product")
 
 
-class LockedLoads:
+class Tenure(NamedTuple):
+    """A load held its table at least from "proceed" until its end was first sent."""
+
+    began: float
+    ended: float
+    asked: float
+    load_id: int
+
+
+def in_full(table):
+    return {"Source_system": "ERP", "Schema": "dbo", "Table": table}
+
+
+def event(run, name, step, **more):
+    mark = uuid4().hex
+    return {"PipelineID": run, **name, "Step": step, "EventID": mark, "Log": mark, **more}
+
+
+class LockedLoads(Caller):
     def __init__(self, *stacks, environment="Faults"):
-        self.stack = stacks[0]
-        self.urls = [stack.url for stack in stacks]
-        self.key = self.stack.key(environment)
+        super().__init__(*stacks, environment=environment)
+        # How reports name each table that is being loaded. Replace it, since the pipelines are reading it.
+        self.names = {table: in_full(table) for table in TABLES}
         self.acknowledged = []  # The log text of each report, which no other has.
         self.outcomes = {}  # By load id.
-        self.tenures = {table: [] for table in TABLES}  # From "proceed" until the end was first sent.
-        self.refusals = []
+        self.tenures = defaultdict(list)  # By the keys of `names`.
         self._stopping = Event()
 
     def __enter__(self):
@@ -43,12 +60,12 @@ class LockedLoads:
     def wait_for(self, reports):
         """Until this many more have been acknowledged."""
         wanted = len(self.acknowledged) + reports
-        wait_until(lambda: len(self.acknowledged) >= wanted or any(p.done() for p in self._running), 120)
+        wait_until(lambda: len(self.acknowledged) >= wanted or any(p.done() for p in self._running), PATIENCE)
         for pipeline in self._running:
             assert not pipeline.done(), pipeline.exception()
 
     def report(self, event):
-        reply = self._send("load-status", event)
+        reply = self.send("load-status", event)
         assert reply["logged"] or reply["duplicate"], reply
         self.acknowledged.append(event["Log"])
         return reply
@@ -59,49 +76,28 @@ class LockedLoads:
             self._load(chance)
 
     def _load(self, chance):
-        table = chance.choice(TABLES)
-        run = {"PipelineID": uuid4().hex, "Source_system": "ERP", "Schema": "dbo", "Table": table}
+        table, name = chance.choice(list(self.names.items()))
+        run = uuid4().hex
 
-        def event(step, **more):
-            mark = uuid4().hex
-            return run | {"Step": step, "EventID": mark, "Log": mark, **more}
-
-        if chance.random() < 0.3:
-            run["WorkflowID"] = uuid4().hex
+        if table in TABLES and chance.random() < 0.3:
+            name = name | {"WorkflowID": uuid4().hex}
             tables = [{"Source": "ERP", "SourceSchema": "dbo", "SourceTable": table}]
-            if not self._send("workload", {"WorkflowID": run["WorkflowID"], "Tables": tables})["planned"]:
+            if not self.send("workload", {"WorkflowID": name["WorkflowID"], "Tables": tables})["planned"]:
                 return
-        start = self.report(event("Start load"))
+        asked = time.monotonic()
+        start = self.report(event(run, name, "Start load"))
         if not start["proceed"]:
             return
         began = time.monotonic()
-        self.report(event("Copied rows", Rows=100))
-        batch = [event("Copied rows", Rows=1) for _ in range(5)]
-        receipt = self._send("load-status/batch", {"events": batch})
+        self.report(event(run, name, "Copied rows", Rows=100))
+        batch = [event(run, name, "Copied rows", Rows=1) for _ in range(5)]
+        receipt = self.send("load-status/batch", {"events": batch})
         assert receipt["stored"] + receipt["duplicates"] == len(batch), receipt
-        self.acknowledged += [event["Log"] for event in batch]
-        self.tenures[table].append((began, time.monotonic()))
+        self.acknowledged += [report["Log"] for report in batch]
+        self.tenures[table].append(Tenure(began, time.monotonic(), asked, start["load_id"]))
         outcome = "FAILED" if chance.random() < 0.1 else "SUCCEEDED"
-        self.report(event("End load", Status=outcome, Log=f"Ended as {uuid4()}"))
+        self.report(event(run, name, "End load", Status=outcome, Log=f"Ended as {uuid4()}"))
         self.outcomes[start["load_id"]] = outcome
-
-    def _send(self, path, body):
-        """Send until it is answered. Only silence and 503 are fair reasons to send again."""
-
-        def attempt():
-            try:
-                with self.stack.http(self.key) as http:
-                    reply = http.post(f"{random.choice(self.urls)}/api/v1/{path}", json=body, timeout=60)
-            except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
-                self.refusals.append("no answer")
-                return None
-            if reply.status_code == 503 and "Retry-After" in reply.headers:
-                self.refusals.append(503)
-                return None
-            assert reply.status_code in (200, 424), (reply.status_code, reply.text)
-            return reply.json()
-
-        return wait_until(attempt, 120)
 
     def assert_all_is_well(self):
         self._assert_all_is_stored()
@@ -120,7 +116,7 @@ class LockedLoads:
 
     def _assert_no_table_had_two_holders(self):
         for tenures in self.tenures.values():
-            assert [(one, next) for one, next in pairwise(sorted(tenures)) if one[1] > next[0]] == []
+            assert [(one, next) for one, next in pairwise(sorted(tenures)) if one.ended > next.began] == []
         assert self.stack.sql("SELECT id FROM loadmanagement_loadlog WHERE holds_lock OR overlap") == []
 
     def __str__(self):
@@ -137,4 +133,4 @@ def assert_chores_run(stack, key):
     load = stack.http(key).post(f"{stack.url}/api/v1/load-status", json=start).json()["load_id"]
     stack.sql("UPDATE loadmanagement_loadlog SET heard_at = now() - interval '1 day' WHERE id = %s", [load])
     query = "SELECT 1 FROM loadmanagement_loadlog WHERE id = %s AND failure_kind = 'timed_out'"
-    wait_until(lambda: stack.sql(query, [load]))
+    wait_until(lambda: stack.sql(query, [load]), PATIENCE)

@@ -11,7 +11,7 @@ import pytest
 from tests.support.procedures import call, numbers
 from tests.support.server import wait_until
 from tests.support.warehouses import PostgresDwh, SqlServerDwh
-from tests.system.faults.test_kills import Killer
+from tests.system.faults.killer import Killer
 from yres.stack.postgres import PrivateDatabase
 
 COPIES = 4000

@@ -11,7 +11,7 @@ from tests.support.callers import named
 from tests.support.launchers import launcher_server
 from tests.support.server import wait_until
 from tests.support.warehouses import PostgresDwh
-from tests.system.faults.test_kills import Killer
+from tests.system.faults.killer import Killer
 from yres.stack.postgres import PrivateDatabase
 
 pytestmark = pytest.mark.faults

@@ -1,110 +1,122 @@
-"""Nothing acknowledged is lost, whichever process dies."""
+"""Nothing acknowledged is lost, and no work is left half done, whichever process dies."""
 
+import os
 import random
 from collections import Counter
+from functools import partial
 
-import psutil
 import pytest
 
-from tests.support.server import is_running, wait_until
+from tests.system.faults.callers import becomes
+from tests.system.faults.gates import Gate
+from tests.system.faults.killer import Killer
 from tests.system.faults.ledger import LockedLoads
+from tests.system.faults.merges import EVERY_MINUTE, Merges
+from tests.system.faults.nights import WRITES, Nights
+from tests.system.faults.verifications import Verifications
+
+KILLS = int(os.environ.get("YRES_TEST_KILLS") or 26)
+VICTIMS = ["web_worker", "web", "worker", "worker", "beat", "postgres", "postgres_backend"] * 2 + ["up"]
+
+# Of the tables with a deadline every minute, those with a minute that has no delivery, or has several.
+WRONG_MINUTES = f"""
+    SELECT t.id, minute, count(d.id) AS deliveries
+    FROM loadmanagement_usedtable t
+    CROSS JOIN generate_series(
+        (SELECT date_trunc('minute', min(starts_at)) FROM alerts_deadlineperiod WHERE table_id = t.id)
+            + interval '1 minute',
+        %s, '1 minute'
+    ) minute
+    LEFT JOIN alerts_delivery d ON d.table_id = t.id AND d.due_at = minute
+    WHERE t.deadline = '{EVERY_MINUTE}'
+    GROUP BY 1, 2 HAVING count(d.id) <> 1
+"""
+WRONG_TALLIES = """
+    SELECT * FROM (SELECT period_id, count(*) AS n FROM alerts_delivery GROUP BY 1) deliveries
+    FULL JOIN (SELECT period_id, sum(length(codes)) AS n FROM alerts_monthtally GROUP BY 1) tallies
+        USING (period_id)
+    WHERE coalesce(deliveries.n, 0) <> coalesce(tallies.n, 0)
+"""
+IN_NO_INCIDENT = """
+    SELECT id, health FROM internal.table_health h
+    WHERE health IN ('failed', 'stale')
+        AND NOT EXISTS (SELECT FROM alerts_symptom WHERE table_id = h.id AND cleared_at IS NULL)
+"""
+# Sweeps write these without a lock on the table, so a merge may remove it meanwhile.
+OF_NO_TABLE = " UNION ".join(
+    f"SELECT '{name}' AS name, table_id FROM {name}"
+    " WHERE table_id NOT IN (SELECT id FROM loadmanagement_usedtable)"
+    for name in ("alerts_symptom", "alerts_delivery", "alerts_deadlineperiod", "alerts_forecast")
+)
 
 
-class Killer:
-    """Each method kills one process that the stack started, by its id, and waits for its successor."""
-
-    def __init__(self, stack, redis=None):
-        self.stack = stack
-        self.redis = redis
-
-    def web_worker(self):
-        wait_until(lambda: len(self._web_workers()) == 2)
-        victim = random.choice(self._web_workers())
-        victim.kill()
-        wait_until(lambda: len(set(self._web_workers()) - {victim}) == 2)
-
-    def web(self):
-        self._kill_child("web")
-
-    def worker(self):
-        self._kill_child("worker")
-
-    def beat(self):
-        self._kill_child("beat")
-
-    def broker(self):
-        self.redis.kill_and_restart()
-
-    def postgres(self):
-        victim = wait_until(lambda: self.stack.database.pid)
-        psutil.Process(victim).kill()
-        wait_until(lambda: self.stack.database.pid not in (None, victim))
-        self.stack.database.wait_until_it_answers()
-
-    def postgres_backend(self):
-        """The server then ends all its sessions, and recovers as from a crash."""
-        # The oldest session: a young one may be leaving already, and then its death is no crash.
-        query = "SELECT pid FROM pg_stat_activity WHERE usename = 'yres_service' ORDER BY backend_start"
-        before = self._recoveries()
-        psutil.Process(self.stack.sql(query)[0]["pid"]).kill()
-        wait_until(lambda: self._recoveries() > before)
-        self.stack.database.wait_until_it_answers()
-
-    def up(self):
-        self.stack.process.kill()
-        self.stack.process.wait()
-        self.stack.start()
-
-    def _recoveries(self):
-        return self.stack.database.log.read_text().count("reinitializing")
-
-    def _web_workers(self):
-        try:
-            return list(filter(is_running, self.stack.child("web").children()))
-        except psutil.NoSuchProcess:
-            return []
-
-    def _kill_child(self, name):
-        before = self.stack.output.count(started := f"Started {name} ")
-        self.stack.child(name).kill()
-        wait_until(lambda: self.stack.output.count(started) > before)
-
-
-def survive(stack, alerts, victims, redis=None):
-    killer = Killer(stack, redis)
-    stack.env |= alerts.variables
-    with LockedLoads(stack.start()) as ledger:
-        for victim in victims:
-            with alerts.under_way(ledger):
-                getattr(killer, victim)()
-            ledger.wait_for(40)
-            heard = alerts.times_heard()
-
-    print(f"Killed {dict(Counter(victims))}: {ledger}. Alerts heard so many times: {dict(Counter(heard))}.")
+def assert_it_survived(ledger, alerts, killed):
+    heard = Counter(alerts.times_heard())
+    print(f"Killed {dict(Counter(killed))}: {ledger}. Alerts heard so many times: {dict(heard)}.")
     assert ledger.refusals, "The kills never touched a pipeline."
     ledger.assert_all_is_well()
-    assert stack.sql("SHOW fsync") + stack.sql("SHOW synchronous_commit") == [
+    assert ledger.stack.sql("SHOW fsync") + ledger.stack.sql("SHOW synchronous_commit") == [
         {"fsync": "on"},
         {"synchronous_commit": "on"},
     ]
 
 
 def test_nothing_is_lost_when_each_kind_of_process_is_killed_once(new_stack, alerts):
-    survive(new_stack(YRES_SWEEP_SECONDS="1"), alerts, ["web_worker", "worker", "beat", "postgres"])
+    stack = new_stack(YRES_SWEEP_SECONDS="1", **alerts.variables).start()
+    victims = ["web_worker", "worker", "beat", "postgres"]
+    with LockedLoads(stack) as ledger:
+        for victim in victims:
+            with alerts.under_way(ledger):
+                getattr(Killer(stack), victim)()
+            ledger.wait_for(40)
+            alerts.times_heard()
+    assert_it_survived(ledger, alerts, victims)
+
+
+def choose_kills(moments, broker):
+    """Half of all kills. Each moment comes in turn, and its first kill is one that must break it off."""
+    chance, victims = random.Random(broker), VICTIMS + ["broker"] * 2 * (broker == "redis")
+    for n in range((KILLS + (broker == "database")) // 2):
+        name, (process, moment) = list(moments.items())[n % len(moments)]
+        first = process if broker == "database" else "postgres"
+        yield name, moment, first if n < len(moments) else chance.choice(victims)
 
 
 @pytest.mark.faults
 @pytest.mark.parametrize("broker", ["database", "redis"])
 def test_nothing_is_lost_in_many_kills(request, new_stack, alerts, broker):
-    victims = ["web_worker", "web_worker", "web", "worker", "beat", "postgres", "postgres_backend"] * 4 + [
-        "up"
-    ] * 2
     redis = request.getfixturevalue("redis") if broker == "redis" else None
-    victims += ["broker"] * 4 if redis else []
-    random.Random(broker).shuffle(victims)
-    survive(
-        new_stack(YRES_SWEEP_SECONDS="1", CELERY_BROKER_URL=redis.url if redis else ""),
-        alerts,
-        victims,
-        redis,
+    stack = new_stack(
+        YRES_SWEEP_SECONDS="1", CELERY_BROKER_URL=redis.url if redis else "", **alerts.variables
     )
+    ledger, killer, killed = LockedLoads(stack.start()), Killer(stack, redis), []
+    merges, nights, verifications = Merges(ledger), Nights(stack, alerts), Verifications(stack, alerts)
+    # What is under way at a kill, and which process is doing it.
+    moments = {
+        "a merge by the API": ("web", merges.by_the_api),
+        "a merge at the end of a load": ("web", merges.at_the_end_of_a_load),
+        "a merge by the sweep": ("worker", merges.by_the_sweep),
+        **{work: ("worker", partial(nights.during, work)) for work in WRITES},
+        "a notice": ("worker", partial(alerts.under_way, ledger)),
+        "a seal": ("worker", Gate(stack, "INSERT ON config_log_seal").holding),
+        "the end of a verification": ("worker", verifications.after_its_result),
+        "a verification": ("worker", verifications.before_its_result),
+    }
+
+    with ledger:
+        for name, moment, victim in choose_kills(moments, broker):
+            print(f"Kill {len(killed) + 1}: {victim}, during {name}.")
+            with moment():
+                getattr(killer, victim)()
+            killed.append(victim)
+            ledger.wait_for(40)
+
+    for work in (merges, nights, verifications):
+        work.assert_all_is_well()
+        print(work)
+    (end,) = stack.sql("SELECT now()")
+    becomes(lambda: stack.sql(WRONG_MINUTES, [end["now"]]), [])
+    for query in (WRONG_TALLIES, IN_NO_INCIDENT, OF_NO_TABLE):
+        becomes(partial(stack.sql, query), [])
+    print(stack.sql("SELECT count(*) AS deliveries FROM alerts_delivery")[0])
+    assert_it_survived(ledger, alerts, killed)
