@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import chain
+from uuid import UUID
 
 from django.db import connection, transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
 from loadmanagement.loads import state
-from loadmanagement.loads.evidence import Event, Outcome
+from loadmanagement.loads.evidence import Event
 from loadmanagement.loads.locked_loads import LockedLoads
 from loadmanagement.loads.state import Load
-from loadmanagement.loads.statuses import FailureKind, Overruled
+from loadmanagement.loads.statuses import FailureKind, Overruled, Status
 from loadmanagement.models import LoadLog, Workflow
 from loadmanagement.tables.registry import Registry
 from loadmanagement.workflows import recording
@@ -22,7 +23,7 @@ from monitoring.ingest.groups import group_reports
 from monitoring.ingest.locked_runs import Run, Runs
 from monitoring.ingest.reports import StatusReport
 from monitoring.ingest.steps import Steps
-from monitoring.models import ImportedLoad
+from monitoring.models import ImportedLoad, LS_Pipeline
 from monitoring.runs.statuses import store_statuses
 from monitoring.warehouse.old_logs.earlier import new_runs, note_imported
 from monitoring.warehouse.old_logs.runs import OldLoad, OldRun
@@ -73,9 +74,9 @@ class _Batch:
         locked = self._put_loads()
         changes = locked.write()
         self.runs.save(changes)
-        for workflow in self.own_workflows.values():
-            workflow.save()
-            changes.workflow_ids.add(workflow.pk)
+        changes.run_keys |= self._fail_what_has_no_end()
+        recording.save(self.own_workflows.values())
+        changes.workflow_ids.update(self.own_workflows)
         store_statuses(changes, locked_runs=self.runs)
         note_imported(self.warehouse, self.environment_id, self.old_runs)
         return _count(self.old_runs, step_count)
@@ -122,7 +123,7 @@ class _Batch:
             run = self.runs.named(old.first.pipeline_id)
             run.workflow_id = self.workflows[old.workflow].id if old.workflow else None
             run.has_loads |= any(load.pipeline_id for load in old.loads)
-            workflow = self.own_workflows[run.workflow_id] if old.is_workflow and run.workflow_id else None
+            workflow = self._own_workflow(old)
             for start in old.starts:
                 self._enter(run, workflow, start)
             for step, load in old.steps():
@@ -134,7 +135,6 @@ class _Batch:
                 if (count := count + 1) % _STEPS_IN_MEMORY == 0:
                     steps.save()
                     steps = Steps(self.environment_id)
-            self._close(run, workflow, old.staged.last_at)
         steps.save()
         return count
 
@@ -147,13 +147,30 @@ class _Batch:
         elif report.concerns_loads and (report.has_failed or not run.has_loads):
             run.absorb(_marked(report.event()))
 
-    def _close(self, run: Run, workflow: Workflow | None, last_at: datetime) -> None:
-        """What began and never ended would otherwise pass for running."""
-        failure = _marked(Event(last_at, outcome=Outcome.FAILURE, log=NO_RESULT))
-        if workflow and "succeeded_at" not in workflow.evidence:
-            recording.record(workflow, failure, ends=True, now=self.now)
-        elif run.evidence.started_at and not run.evidence.verdict:
-            run.absorb(failure)
+    def _fail_what_has_no_end(self) -> set[UUID]:
+        """Fail the workflows, and the runs with no table, that would pass for running. Gives the runs' keys.
+
+        As at a timeout, the failure stays out of their evidence, so an end that comes later replaces it.
+        """
+        unfinished = []
+        for old in self.old_runs:
+            if old.first is None:
+                continue
+            run, last_at = self.runs.named(old.first.pipeline_id), old.staged.last_at
+            if (workflow := self._own_workflow(old)) and not workflow.finished_at:
+                workflow.finished_at = last_at
+                if not workflow.failure_kind:
+                    workflow.failure_kind, workflow.error = FailureKind.UNFINISHED, NO_RESULT
+            elif run.evidence.started_at and not (run.evidence.verdict or run.has_loads):
+                unfinished.append(LS_Pipeline(pk=run.id, key=run.key, finished_at=last_at))
+        LS_Pipeline.objects.bulk_update(unfinished, ["finished_at"], batch_size=500)
+        LS_Pipeline.objects.filter(pk__in=[run.pk for run in unfinished]).update(
+            own_status=Status.FAILED, failure_kind=FailureKind.UNFINISHED, error=NO_RESULT
+        )
+        return {run.key for run in unfinished}
+
+    def _own_workflow(self, old: OldRun) -> Workflow | None:
+        return self.own_workflows[self.workflows[old.workflow].id] if old.is_workflow else None
 
     def _put_loads(self) -> LockedLoads:
         tables = [self._table_of(old) for old in self.old_loads]

@@ -346,6 +346,31 @@ def test_a_load_that_ended_or_failed_since_the_last_import_gets_that_result(old,
 
 
 @only("postgres")
+@pytest.mark.parametrize("status", ["Succeeded", "Failed"])
+def test_a_workflow_or_a_run_with_no_table_fails_only_until_an_import_brings_its_end(old, yres, status):
+    def imported():
+        yres("import-history", "dwh")
+        workflow = Workflow.objects.values_list("status", "error", "finished_at").get()
+        runs = LS_Pipeline.objects.values_list("status", "error", "finished_at")
+        assert runs.get(pipeline_id="export") == workflow
+        assert runs.get(pipeline_id="night")[0] == workflow[0]
+        return workflow
+
+    night = NIGHT.replace(tzinfo=UTC)
+    add_workflow(old, "night", NIGHT, None)
+    old.add(STARTS, PipelineID="export", PipelineName="Export", DateTime=NIGHT)
+    assert imported() == ("FAILED", storing.NO_RESULT, night)
+
+    old.step("night", NIGHT + MINUTE, "Get Tables", process="Workflow")
+    old.step("export", NIGHT + MINUTE, "Write")
+    assert imported() == ("FAILED", storing.NO_RESULT, night + MINUTE)
+
+    old.step("night", NIGHT + DAY, "End Workflow", status, process="Workflow", log="It broke")
+    old.step("export", NIGHT + DAY, "End load", status, log="It broke")
+    assert imported() == (status.upper(), "It broke" if status == "Failed" else None, night + DAY)
+
+
+@only("postgres")
 @pytest.mark.parametrize("has_watermark", [True, False])
 def test_a_batch_does_not_read_the_later_loads_of_its_tables(
     old, yres, api, first_id, monkeypatch, has_watermark
