@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from config_log.models import Environment, Level, ProcessLog
 from config_log.process_log.lines import read_line, write_lines
+from monitoring.ingest.past_limits import failures_among
 from monitoring.ingest.reports import StatusReport, read_report
 from monitoring.ingest.writing import write_delayed_reports
 from monitoring.models import Inbox
@@ -23,7 +24,7 @@ from monitoring.warehouse.dialects.connection import Connection
 from monitoring.warehouse.errors import WarehouseError
 from monitoring.warehouse.inbox import postgres, sqlserver
 from monitoring.warehouse.inbox.writers import LOAD_STATUS, WRITERS
-from yres.lib.errors import InvalidInput
+from yres.lib.errors import InvalidInput, PastLimit
 from yres.lib.input.documents import parse_json
 
 logger = logging.getLogger(__name__)
@@ -122,32 +123,32 @@ def _store(warehouse: Warehouse, environment_id: int, entries: Sequence[Entry]) 
     reports: list[StatusReport] = []
     lines: list[ProcessLog] = []
     for entry in entries:
+        given: dict[str, Any] = {}
         try:
-            given = _parameters(entry)
+            given = _parameters(warehouse, entry)
             if entry.writer == LOAD_STATUS.name:
-                reports.append(_report(warehouse, entry, given))
+                reports.append(read_report(given))
             else:
-                given["timestamp"] = entry.written_at.replace(tzinfo=UTC)
                 lines.append(read_line(environment_id, given, _LEVELS[entry.writer])[0])
         except InvalidInput as cause:
             lines.append(_unreadable(warehouse, environment_id, entry, cause))
+            if isinstance(cause, PastLimit) and entry.writer == LOAD_STATUS.name:
+                # As over HTTP, a failure counts all the same, or the load's end would turn it green.
+                reports += failures_among([given], read_report)
     write_delayed_reports(environment_id, reports)
     write_lines(lines)
 
 
-def _parameters(entry: Entry) -> dict[str, Any]:
+def _parameters(warehouse: Warehouse, entry: Entry) -> dict[str, Any]:
     given = parse_json(entry.body or "", "It")
     if entry.writer not in _LEVELS or not isinstance(given, dict):
         raise InvalidInput("No writer of this version of Yres wrote it.")
     given["EventID"] = entry.key
-    return given
-
-
-def _report(warehouse: Warehouse, entry: Entry, given: dict[str, Any]) -> StatusReport:
-    given.setdefault("DateTime", entry.written_at.replace(tzinfo=UTC))
+    time = "DateTime" if entry.writer == LOAD_STATUS.name else "timestamp"
+    given.setdefault(time, entry.written_at.replace(tzinfo=UTC))
     if "ETL_Date" in given:
         given["ETL_Date"] = _in_zone(given["ETL_Date"], warehouse)
-    return read_report(given)
+    return given
 
 
 def _in_zone(value: Any, warehouse: Warehouse) -> Any:

@@ -261,3 +261,15 @@ def test_the_example_logs_its_counts_and_a_failure_outlives_its_rollback(procedu
     assert "amount" in loads[2].error
     assert ProcessLog.objects.get(return_code=8).run_key == loads[2].run_key
     assert UsedTable.objects.get().latest_record.replace(" ", "T") == "2024-03-05T09:00:00"
+
+
+@only("postgres")
+@pytest.mark.parametrize("too_long", ["Step", "PipelineName"])
+def test_a_failure_with_a_name_that_is_too_long_still_fails_its_load(procedures, too_long):
+    procedures.report("run-1", "Start load", table="orders")
+    procedures.report("run-1", "Merge", "Failed", Log="It broke", **{too_long: "x" * 2000})
+    procedures.report("run-1", "End load", "Succeeded")
+    procedures.collect()
+
+    assert LoadLog.objects.values_list("status", "error").get() == ("FAILED", "It broke")
+    assert ProcessLog.objects.get().error_message == f"{too_long} is longer than 1,024 characters."
