@@ -7,7 +7,10 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.db.models import QuerySet
 
+from config_log.events.recording import record_event
+from config_log.models import Environment
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.warehouse_link import not_set_up
 from monitoring.warehouse.dialects.connection import Connection
@@ -17,6 +20,8 @@ from monitoring.warehouse.errors import Unreachable, WarehouseError
 from yres.lib.input.names import fold
 
 WRITE_SECONDS = 3600
+# How long one chore works on one warehouse. The rest waits for the next sweep, so other chores get their turn.
+SECONDS_A_SWEEP = 45
 
 _SCHEMES: dict[str, type[Connection]] = {
     "postgresql": PostgresConnection,
@@ -80,6 +85,10 @@ class Warehouse:
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone)
 
+    def linked_tables(self) -> QuerySet[UsedTable]:
+        tables = UsedTable.objects.filter(warehouse=self.name, environment__name__iexact=self.environment)
+        return tables.exclude(warehouse_table="").defer("script")
+
     def floor(self, moment: datetime) -> datetime:
         """This moment or, in the hour that its clock repeats, the start of that hour's first pass.
 
@@ -127,6 +136,18 @@ class Warehouse:
                 f"Yres does not connect to warehouse {self.name}: {self.variable} is not an mssql:// URL."
             )
         return self.connection_class.open(self, seconds)
+
+
+def record_change(warehouse: str, environment: str, event_type: str, detail: str, actor: str) -> None:
+    """Write an audit event about a warehouse. It goes by names, since the settings may no longer have it."""
+    record_event(
+        Environment.objects.named(environment).pk,
+        event_type,
+        object_type="WAREHOUSE",
+        object_name=warehouse,
+        detail=detail,
+        actor=actor,
+    )
 
 
 def _is_repeated(local: datetime) -> bool:

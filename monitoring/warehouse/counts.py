@@ -14,10 +14,9 @@ from loadmanagement.models import LoadLog, UsedTable
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_status
 from monitoring.warehouse.catalog import Relation
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import SECONDS_A_SWEEP, Warehouse
 from monitoring.warehouse.errors import Unreachable, WarehouseError
 from monitoring.warehouse.other_keys import refuse_ambiguous_keys
-from monitoring.warehouse.sizes import SECONDS_A_SWEEP, linked_tables
 from yres.lib.errors import Conflict
 
 _PROCEDURE = "Yres count"
@@ -41,7 +40,7 @@ def count_loads(now: datetime) -> int:
 
 def _uncounted(warehouse: Warehouse) -> QuerySet[LoadLog]:
     """Only a table's latest load can be counted: the next one may overwrite its rows."""
-    tables = linked_tables(warehouse).filter(count_after_load=True).exclude(history="")
+    tables = warehouse.linked_tables().filter(count_after_load=True).exclude(history="")
     given_up = ProcessLog.objects.filter(
         run_key=OuterRef("run_key"), sp_name=_PROCEDURE, sp_step=Cast(OuterRef("pk"), CharField())
     )

@@ -6,9 +6,8 @@ The audit's own schema is the only record that a warehouse is watched, so the tw
 import logging
 from datetime import datetime
 
-from config_log.events.recording import record_event
 from config_log.models import Environment
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import Warehouse, record_change
 from monitoring.warehouse.dialects.connection import Audit
 from monitoring.warehouse.errors import WarehouseError
 
@@ -19,7 +18,8 @@ def watch(warehouse: Warehouse, *, actor: str) -> bool:
     """Install the audit. False if the role may not create event triggers, so that only grants are seen."""
     with warehouse.session() as connection:
         sees_ddl = connection.audit().install()
-    _record(warehouse, "WATCH_WAREHOUSE", "DDL and permissions" if sees_ddl else "Permissions only", actor)
+    detail = "DDL and permissions" if sees_ddl else "Permissions only"
+    record_change(warehouse.name, warehouse.environment, "WATCH_WAREHOUSE", detail, actor)
     return sees_ddl
 
 
@@ -30,7 +30,7 @@ def unwatch(warehouse: Warehouse, *, actor: str) -> None:
             raise WarehouseError(f"Warehouse {warehouse.name} is not watched.")
         _collect(warehouse, audit)
         audit.uninstall()
-    _record(warehouse, "UNWATCH_WAREHOUSE", "The audit was removed.", actor)
+    record_change(warehouse.name, warehouse.environment, "UNWATCH_WAREHOUSE", "The audit was removed.", actor)
 
 
 def collect_events(now: datetime) -> int:
@@ -47,14 +47,3 @@ def collect_events(now: datetime) -> int:
 
 def _collect(warehouse: Warehouse, audit: Audit) -> int:
     return audit.collect(Environment.objects.named(warehouse.environment).pk, f"Warehouse {warehouse.name}")
-
-
-def _record(warehouse: Warehouse, event_type: str, detail: str, actor: str) -> None:
-    record_event(
-        Environment.objects.named(warehouse.environment).pk,
-        event_type,
-        object_type="WAREHOUSE",
-        object_name=warehouse.name,
-        detail=detail,
-        actor=actor,
-    )

@@ -13,10 +13,9 @@ from loadmanagement.loads.audit_keys import MAX_KEY_TO_PASS, keys_given_for, nex
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.writing import Edit
 from monitoring.warehouse.catalog import Relation
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import SECONDS_A_SWEEP, Warehouse
 from monitoring.warehouse.errors import Unreachable, WarehouseError
 from monitoring.warehouse.models import OwnKeys
-from monitoring.warehouse.sizes import SECONDS_A_SWEEP, linked_tables
 
 _LINK = ("warehouse", "warehouse_table", "history", "insert_key_column", "update_key_column")
 # Whoever links the tables is waiting for the answer.
@@ -57,7 +56,7 @@ def pass_keys_of_unread_tables(now: datetime) -> int:
     links, count = set(settled.values_list("link", flat=True)), 0
     for warehouse in Warehouse.connected():
         deadline = time.monotonic() + SECONDS_A_SWEEP
-        tables = linked_tables(warehouse).filter(history=UsedTable.History.AUDIT_KEYS).order_by("pk")
+        tables = warehouse.linked_tables().filter(history=UsedTable.History.AUDIT_KEYS).order_by("pk")
         with suppress(Unreachable):  # The table sizes show the outage, and the next sweep tries again.
             for table in tables:
                 if _link(table) not in links and time.monotonic() < deadline:

@@ -9,15 +9,13 @@ from django.utils import timezone
 
 from loadmanagement.loads.statuses import OPEN
 from loadmanagement.models import TableSize, UsedTable
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import SECONDS_A_SWEEP, Warehouse
 from monitoring.warehouse.errors import Unreachable, WarehouseError
 
 # A larger table is not read through for the sake of a figure in a header.
 EXACT_COUNT_BYTES = 1024**3
 _STALE_AFTER = timedelta(days=1)
 _RETRY_AFTER = timedelta(minutes=10)
-# What is left over waits for the next sweep, so that the other chores get their turn.
-SECONDS_A_SWEEP = 45
 
 
 def measure_tables(now: datetime) -> int:
@@ -49,13 +47,6 @@ def report_size(table: UsedTable, **figures: int) -> TableSize:
     return TableSize.objects.update_or_create(table=table, defaults=defaults)[0]
 
 
-def linked_tables(warehouse: Warehouse) -> QuerySet[UsedTable]:
-    tables = UsedTable.objects.filter(
-        warehouse=warehouse.name, environment__name__iexact=warehouse.environment
-    )
-    return tables.exclude(warehouse_table="").defer("script")
-
-
 def _due(warehouse: Warehouse, now: datetime) -> QuerySet[UsedTable]:
     due = (
         Q(size__tried_at=None)
@@ -65,7 +56,7 @@ def _due(warehouse: Warehouse, now: datetime) -> QuerySet[UsedTable]:
         | ~Q(size__warehouse=F("warehouse"), size__warehouse_table=F("warehouse_table"))
     )
     # A table that is being loaded is half full, and our read would be in the way of its TRUNCATE.
-    at_rest = linked_tables(warehouse).exclude(latest_load__status__in=OPEN)
+    at_rest = warehouse.linked_tables().exclude(latest_load__status__in=OPEN)
     return at_rest.filter(due).order_by(F("size__tried_at").asc(nulls_first=True))
 
 

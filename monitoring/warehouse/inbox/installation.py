@@ -2,10 +2,8 @@
 
 from django.conf import settings
 
-from config_log.events.recording import record_event
-from config_log.models import Environment
 from monitoring.models import Inbox
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import Warehouse, record_change
 from monitoring.warehouse.errors import WarehouseError
 from monitoring.warehouse.inbox.collection import NOT_SEEN, SQL, drain, is_installed
 from monitoring.warehouse.inbox.writers import Schemas
@@ -22,7 +20,7 @@ def install(warehouse: Warehouse, schemas: Schemas, *, actor: str) -> None:
     with warehouse.session() as connection:
         connection.execute(script)
         detail = f"The writers are in {schemas.monitoring} and {schemas.config}."
-        _record(warehouse.name, warehouse.environment, "INSTALL_INBOX", detail, actor)
+        record_change(warehouse.name, warehouse.environment, "INSTALL_INBOX", detail, actor)
         drain(connection)
 
 
@@ -37,7 +35,7 @@ def uninstall(name: str, *, actor: str) -> int:
         warehouse = Warehouse.named(name)
         environment, count = warehouse.environment, _remove(warehouse, is_known=known is not None)
     Inbox.objects.filter(pk=name).delete()
-    _record(name, environment, "UNINSTALL_INBOX", "The inbox and the writers were removed.", actor)
+    record_change(name, environment, "UNINSTALL_INBOX", "The inbox and the writers were removed.", actor)
     return count
 
 
@@ -59,14 +57,3 @@ def _remove(warehouse: Warehouse, is_known: bool) -> int:
                 count += drain(connection)
                 connection.execute(sql.DROP_INBOX)
         return count
-
-
-def _record(warehouse: str, environment: str, event_type: str, detail: str, actor: str) -> None:
-    record_event(
-        Environment.objects.named(environment).pk,
-        event_type,
-        object_type="WAREHOUSE",
-        object_name=warehouse,
-        detail=detail,
-        actor=actor,
-    )

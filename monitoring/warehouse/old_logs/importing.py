@@ -11,13 +11,12 @@ from typing import Protocol, TypeVar
 from django.db import Error
 from django.utils import timezone
 
-from config_log.events.recording import record_event
 from config_log.models import Environment, EventLog, ProcessLog
 from config_log.process_log.lines import write_lines
 from loadmanagement.loads.audit_keys import MAX_KEY_TO_PASS
 from loadmanagement.loads.locked_loads import TableGone
 from loadmanagement.loads.timeouts import DEFAULT_TIMEOUT, time_out_workflows
-from monitoring.warehouse.connections import Warehouse
+from monitoring.warehouse.connections import Warehouse, record_change
 from monitoring.warehouse.errors import WarehouseError
 from monitoring.warehouse.old_logs import ids, storing
 from monitoring.warehouse.old_logs.rows import (
@@ -87,14 +86,8 @@ class Import:
             self._store_runs(staging)
         if not self.dry_run:
             time_out_workflows(timezone.now())
-            record_event(
-                self.environment_id,
-                "IMPORT_HISTORY",
-                object_type="WAREHOUSE",
-                object_name=self.warehouse.name,
-                detail=describe(self.counts),
-                actor=self.actor,
-            )
+            name, environment = self.warehouse.name, self.warehouse.environment
+            record_change(name, environment, "IMPORT_HISTORY", describe(self.counts), self.actor)
         return self.counts
 
     def _check(self, source: Source) -> None:
@@ -171,7 +164,7 @@ class Import:
 
     def _store(self, staging: Staging, batch: list[StagedRun]) -> None:
         name, recently = self.warehouse.name, timezone.now() - DEFAULT_TIMEOUT
-        # They are told only afterwards, since a batch that fails is tried again in halves.
+        # A batch that fails is tried again in halves, and would list its bad rows twice. So they wait here.
         rejected: list[tuple[str, str, int]] = []
 
         def reject(place: str, cause: str, rows: int = 1) -> None:

@@ -8,7 +8,6 @@ from monitoring.warehouse import ddl_audit
 from monitoring.warehouse.connections import Warehouse
 from monitoring.warehouse.errors import WarehouseError
 from monitoring.warehouse.inbox.commands import add_actions
-from monitoring.warehouse.sizes import linked_tables
 from yres.lib.errors import Refusal
 
 
@@ -51,7 +50,7 @@ class Command(BaseCommand):
             self.stdout.write("There is no warehouse. Set YRES_WAREHOUSE_<NAME> to its URL.")
         for warehouse in map(Warehouse.named, sorted(settings.WAREHOUSES)):
             access = "writable" if warehouse.writable else "read-only"
-            tables = f"{linked_tables(warehouse).count():,} linked"
+            tables = f"{warehouse.linked_tables().count():,} linked"
             self.stdout.write(
                 f"{warehouse.name}\t{warehouse.environment}\t{access}\t{tables}\t{_state(warehouse)}"
             )
