@@ -6,9 +6,9 @@ from drf_spectacular.utils import extend_schema
 from msgspec import Struct, convert
 from rest_framework.request import Request
 
-from loadmanagement.loads.audit_keys import find_loads
 from loadmanagement.loads.statuses import Status
-from loadmanagement.models import LoadLog, PurgedLoad, TableSize, UsedTable
+from loadmanagement.models import LoadLog, PurgedLoad, TableSize
+from loadmanagement.tables.api import TablesApiView
 from monitoring.warehouse.old_logs.ids import search_loads
 from monitoring.warehouse.sizes import report_size
 from yres.lib.api import openapi
@@ -56,22 +56,12 @@ class KeyedLoads(Struct):
     loads: list[KeyedLoad]
 
 
-class WarehouseView(ApiView):
-    def table(self, id: str) -> UsedTable:
-        return get_object_or_404(UsedTable, pk=id, environment_id=self.caller.environment_id)
-
-    def loads(self, id: str) -> list[LoadLog | PurgedLoad]:
-        if not (loads := find_loads(self.caller.environment_id, int(id))):
-            raise Http404
-        return loads
-
-
-class SizeView(WarehouseView):
+class SizeView(TablesApiView):
     scope = Scope.WRITE
 
     @extend_schema(summary="A table's size", tags=["warehouse"], responses=openapi.replies(Size))
     def get(self, request: Request, id: str) -> HttpResponse:
-        table = self.table(id)
+        table = get_object_or_404(self.tables, pk=id)
         size = TableSize.objects.filter(table=table).first() or TableSize(table=table)
         return reply(convert(size, Size, from_attributes=True))
 
@@ -82,7 +72,7 @@ class SizeView(WarehouseView):
         responses=openapi.replies(Size),
     )
     def post(self, request: Request, id: str) -> HttpResponse:
-        table, reading = self.table(id), _SIZE.read(self.json())
+        table, reading = get_object_or_404(self.tables, pk=id), _SIZE.read(self.json())
         if not reading.values:
             raise InvalidInput("Give table_bytes, index_bytes or record_count.")
         size = convert(report_size(table, **reading.values), Size, from_attributes=True)
@@ -90,7 +80,7 @@ class SizeView(WarehouseView):
         return reply(size)
 
 
-class AuditKeyView(WarehouseView):
+class AuditKeyView(ApiView):
     @extend_schema(
         summary="The loads behind an audit key, also once they are purged",
         tags=["warehouse"],

@@ -20,7 +20,7 @@ from monitoring.warehouse.errors import Unreachable, WarehouseError
 from yres.lib.input.names import fold
 
 WRITE_SECONDS = 3600
-# How long one chore works on one warehouse. The rest waits for the next sweep, so other chores get their turn.
+# How long a chore works on one warehouse. The rest waits for the next sweep, so that others get their turn.
 SECONDS_A_SWEEP = 45
 
 _SCHEMES: dict[str, type[Connection]] = {

@@ -50,7 +50,7 @@ def read_views(now: datetime) -> int:
     count = 0
     for warehouse in warehouses:
         environment = Environment.objects.filter(name__iexact=warehouse.environment).first()
-        if not (environment and _is_due(warehouse, now)):
+        if not (environment and _claim_if_due(warehouse, now)):
             continue
         try:
             with warehouse.transaction() as connection:
@@ -72,7 +72,8 @@ def read_views(now: datetime) -> int:
 
 
 @transaction.atomic
-def _is_due(warehouse: Warehouse, now: datetime) -> bool:
+def _claim_if_due(warehouse: Warehouse, now: datetime) -> bool:
+    """Whether to read its views now. If so, the next reading is due after `EVERY`, even if this one fails."""
     progress = Progress.objects.lock(f"views of {warehouse.name}")
     if is_due := progress.at is None or now - progress.at >= EVERY:
         progress.reach(now)

@@ -21,9 +21,7 @@ Parameters = Mapping[str, Any] | None
 Row = tuple[Any, ...]
 
 
-class Outcome(Enum):
-    """Of a transaction."""
-
+class TransactionState(Enum):
     IN_PROGRESS = "in progress"
     COMMITTED = "committed"
     ABORTED = "aborted"
@@ -90,11 +88,11 @@ class Connection(ABC):
 
     @abstractmethod
     def transaction_id(self) -> str:
-        """Names the open transaction, so that another connection can ask for its outcome."""
+        """Names the open transaction, so that another connection can ask how it ended."""
 
     @abstractmethod
-    def outcome(self, transaction_id: str) -> Outcome:
-        """Ask this within a transaction."""
+    def transaction_state(self, transaction_id: str) -> TransactionState:
+        """Of another connection's transaction. Ask this within one of our own."""
 
     @staticmethod
     @abstractmethod

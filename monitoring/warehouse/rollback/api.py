@@ -1,14 +1,16 @@
 from datetime import date
 from typing import Any
 
-from django.http import HttpResponse, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from msgspec import Struct
 from rest_framework.request import Request
 
+from loadmanagement.loads.audit_keys import find_loads
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import DeletedLoad
-from monitoring.warehouse.api import WarehouseView
+from loadmanagement.tables.api import TablesApiView
 from monitoring.warehouse.rollback import execution
 from monitoring.warehouse.rollback.jobs import Confirmed, roll_back_and_wait
 from monitoring.warehouse.rollback.selection import Target
@@ -79,7 +81,7 @@ def _documented(summary: str, parameters: Parameters) -> Any:
     )
 
 
-class _RollbackView(WarehouseView):
+class _RollbackView(TablesApiView):
     def preview_or_act(
         self, table_id: int, parameters: Parameters, load_id: int | None = None
     ) -> HttpResponse:
@@ -118,7 +120,9 @@ class _RollbackView(WarehouseView):
 class RollbackView(_RollbackView):
     @_documented("Return a table to how it was before this load", _CONFIRMATION)
     def post(self, request: Request, id: str) -> HttpResponse:
-        load, *others = loads = self.loads(id)
+        if not (loads := find_loads(self.caller.environment_id, int(id))):
+            raise Http404
+        load, *others = loads
         if others:
             named = ", ".join(f"{load.pk} ({load.table})" for load in loads)
             raise Conflict(f"id: this SSIS execution loaded several tables. Roll back each load: {named}.")
@@ -128,13 +132,13 @@ class RollbackView(_RollbackView):
 class DayRollbackView(_RollbackView):
     @_documented("Roll back the loads of one day", _OF_DAY)
     def post(self, request: Request, id: str) -> HttpResponse:
-        return self.preview_or_act(self.table(id).pk, _OF_DAY)
+        return self.preview_or_act(get_object_or_404(self.tables, pk=id).pk, _OF_DAY)
 
 
 class ResetView(_RollbackView):
     @_documented("Empty a table and clear its watermark", _CONFIRMATION)
     def post(self, request: Request, id: str) -> HttpResponse:
-        return self.preview_or_act(self.table(id).pk, _CONFIRMATION)
+        return self.preview_or_act(get_object_or_404(self.tables, pk=id).pk, _CONFIRMATION)
 
 
 class DeletedLoadsView(ApiView):

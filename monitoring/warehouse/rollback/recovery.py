@@ -9,7 +9,7 @@ from loadmanagement.loads.audit_keys import audit_keys_of, live_and_purged
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import DeletedLoad
 from monitoring.warehouse.connections import Warehouse
-from monitoring.warehouse.dialects.connection import Connection, Outcome
+from monitoring.warehouse.dialects.connection import Connection, TransactionState
 from monitoring.warehouse.errors import NotAsLinked, WarehouseError
 from monitoring.warehouse.rollback import records
 from monitoring.warehouse.rollback.script import Script
@@ -25,25 +25,25 @@ def unsettled() -> QuerySet[DeletedLoad]:
 def settle(rollback: DeletedLoad) -> bool:
     """Close it, unless the warehouse is still at work on it."""
     with Warehouse.named(rollback.warehouse).transaction() as connection:
-        outcome = connection.outcome(rollback.transaction_id or "")
-        if outcome == Outcome.IN_PROGRESS:
+        state = connection.transaction_state(rollback.transaction_id or "")
+        if state == TransactionState.IN_PROGRESS:
             return False
         rollback.refresh_from_db()
         # The warehouse commits only after the watermark has gone back. Without that, nothing was deleted.
         if not rollback.rewound_at:
-            outcome = Outcome.ABORTED
-        elif outcome == Outcome.UNKNOWN:
-            outcome = _judged_by_rows(connection, rollback)
-    if outcome == Outcome.ABORTED:
+            state = TransactionState.ABORTED
+        elif state == TransactionState.UNKNOWN:
+            state = _judged_by_rows(connection, rollback)
+    if state == TransactionState.ABORTED:
         records.close(rollback, "It was interrupted, and the warehouse deleted nothing.")
-    elif outcome == Outcome.COMMITTED:
+    elif state == TransactionState.COMMITTED:
         records.close(rollback)
     else:
         records.close(rollback, "It was interrupted, and the warehouse no longer knows whether it committed.")
     return True
 
 
-def _judged_by_rows(connection: Connection, rollback: DeletedLoad) -> Outcome:
+def _judged_by_rows(connection: Connection, rollback: DeletedLoad) -> TransactionState:
     """It committed if its statements have nothing left to do, and did not if they have all of it left."""
     keys = set()
     if not rollback.etl_date:
@@ -52,13 +52,17 @@ def _judged_by_rows(connection: Connection, rollback: DeletedLoad) -> Outcome:
         relation = connection.relation(rollback.table)
         script = Script(relation, Undo(etl_date=rollback.etl_date, audit_keys=sorted(keys)))
     except NotAsLinked:
-        return Outcome.UNKNOWN
+        return TransactionState.UNKNOWN
     if str(script) != rollback.script:  # The link has changed since.
-        return Outcome.UNKNOWN
+        return TransactionState.UNKNOWN
     left = script.count()[:2]
     if not any(left):
-        return Outcome.COMMITTED
-    return Outcome.ABORTED if left == (rollback.rows_deleted, rollback.rows_reopened) else Outcome.UNKNOWN
+        return TransactionState.COMMITTED
+    return (
+        TransactionState.ABORTED
+        if left == (rollback.rows_deleted, rollback.rows_reopened)
+        else TransactionState.UNKNOWN
+    )
 
 
 def settle_rollbacks(now: datetime) -> int:

@@ -7,7 +7,7 @@ from django.db import connections
 from django.utils import timezone
 
 from loadmanagement.models import DeletedLoad
-from monitoring.warehouse.dialects.connection import Outcome
+from monitoring.warehouse.dialects.connection import TransactionState
 from monitoring.warehouse.dialects.postgres.connection import PostgresConnection
 from monitoring.warehouse.rollback import records
 from monitoring.warehouse.rollback.recovery import settle_rollbacks
@@ -81,7 +81,7 @@ def test_where_the_warehouse_forgets_a_transaction_its_rows_tell(
         patch.setattr(records, "rewind", lambda *given: (rewind(*given), committed or crash()))
         with pytest.raises(SystemExit):
             do(api, path)
-    monkeypatch.setattr(PostgresConnection, "outcome", lambda *given: Outcome.UNKNOWN)
+    monkeypatch.setattr(PostgresConnection, "transaction_state", lambda *given: TransactionState.UNKNOWN)
     if afterwards:
         dwh(afterwards)
 

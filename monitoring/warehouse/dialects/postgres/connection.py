@@ -9,7 +9,13 @@ from psycopg import errors
 from psycopg.sql import Identifier, Literal
 
 from loadmanagement.models import UsedTable
-from monitoring.warehouse.dialects.connection import LOCK_SECONDS, Connection, Outcome, Parameters, Row
+from monitoring.warehouse.dialects.connection import (
+    LOCK_SECONDS,
+    Connection,
+    Parameters,
+    Row,
+    TransactionState,
+)
 from monitoring.warehouse.dialects.postgres.audit import PostgresAudit
 from monitoring.warehouse.dialects.postgres.relation import PostgresRelation
 from monitoring.warehouse.errors import WarehouseError
@@ -89,12 +95,14 @@ class PostgresConnection(Connection):
     def transaction_id(self) -> str:
         return self.value("SELECT pg_current_xact_id()::text")
 
-    def outcome(self, transaction_id: str) -> Outcome:
+    def transaction_state(self, transaction_id: str) -> TransactionState:
         try:
             with self.driver.transaction():
-                return Outcome(self.value("SELECT pg_xact_status(%(id)s::xid8)", {"id": transaction_id}))
+                return TransactionState(
+                    self.value("SELECT pg_xact_status(%(id)s::xid8)", {"id": transaction_id})
+                )
         except errors.InvalidParameterValue:  # It never gave out this id, so it was restored or replaced.
-            return Outcome.UNKNOWN
+            return TransactionState.UNKNOWN
 
     @staticmethod
     def name(*parts: str) -> str:

@@ -10,7 +10,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from uuid import uuid4
 
 from loadmanagement.models import UsedTable
-from monitoring.warehouse.dialects.connection import LOCK_SECONDS, Connection, Outcome, Parameters, Row
+from monitoring.warehouse.dialects.connection import (
+    LOCK_SECONDS,
+    Connection,
+    Parameters,
+    Row,
+    TransactionState,
+)
 from monitoring.warehouse.dialects.sqlserver import tsql
 from monitoring.warehouse.dialects.sqlserver.audit import SqlServerAudit
 from monitoring.warehouse.dialects.sqlserver.relation import SqlServerRelation
@@ -116,8 +122,8 @@ class SqlServerConnection(Connection):
             raise WarehouseError(f"Warehouse {self.warehouse.name} did not grant an application lock.")
         return name
 
-    def outcome(self, transaction_id: str) -> Outcome:
-        return Outcome.UNKNOWN if self._take_lock(transaction_id) else Outcome.IN_PROGRESS
+    def transaction_state(self, transaction_id: str) -> TransactionState:
+        return TransactionState.UNKNOWN if self._take_lock(transaction_id) else TransactionState.IN_PROGRESS
 
     def has_right(self, right: str) -> bool:
         return bool(self.rows(f"SELECT 1 WHERE {tsql.has_right(right)}"))
