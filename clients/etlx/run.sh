@@ -12,7 +12,8 @@ shift 2
 
 # Such a run counts, empties or drops tables. Its log would show them as loaded.
 for option; do
-  case $option in --rows | --clean | --drop | -rows | -clean | -drop) exec etlx "$@" ;; esac
+  # ETLX takes an option with one dash or two, and a switch also as in -drop=true.
+  case ${option%=[1tT]*} in --rows | --clean | --drop | -rows | -clean | -drop) exec etlx "$@" ;; esac
 done
 
 # The LOGS block replaces this. If ETLX dies first, Yres takes the empty log for a failure.

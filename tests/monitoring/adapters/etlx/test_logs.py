@@ -190,6 +190,7 @@ def test_the_shipped_script_delivers_the_log_that_the_block_keeps_and_leaves_no_
     assert len(listed("loads")) == 3
     assert {row["pipeline_name"] for row in listed("runs")} >= {"SALES", "CHECKS", "Späte Daten"}
     run("tidy", "SALES", "--config", "--drop")
+    run("count", "SALES", "-rows=true")
     assert len(listed("workflows")) == 1
     # With no argument the stand-in dies, and last night's log is not sent again.
     assert run("nightly", "SALES") == 1
