@@ -7,7 +7,7 @@ from typing import Literal
 from django.db import IntegrityError
 from msgspec import Struct
 
-from config_log.changes import Change, Changes, Mistakes, settings_of
+from config_log.changes import NOWHERE, Change, Changes, Mistakes, settings_of
 from config_log.models import Environment
 from loadmanagement.tables import editing
 from loadmanagement.tables.changes import TableChanges
@@ -112,10 +112,10 @@ class Comparison:
     def _compare_switch(self, top: Entry, prune: bool) -> None:
         field = settings_of(Environment)[RETENTION_SWITCH]
         given = Values(self._switch).of(top, {RETENTION_SWITCH: field}) or {}
-        place = top.place.of(RETENTION_SWITCH)._replace(unit="Line" if given else "")
-        change = self._switch.set(
-            copy(self._environment), given or {RETENTION_SWITCH: False} if prune else given, place
-        )
+        place = top.place.of(RETENTION_SWITCH) if given else NOWHERE
+        if prune and not given:
+            given = {RETENTION_SWITCH: False}
+        change = self._switch.set(copy(self._environment), given, place)
         if change and change.row.retention_enabled:
             self._switch.warnings.append(place.say("From now on, retention deletes old rows every week."))
 

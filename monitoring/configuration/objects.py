@@ -53,7 +53,7 @@ class ObjectChanges(Changes):
                 if row is None:
                     self.create(given, entry.place)
                 else:
-                    self.update(row, self._for_update(entry, given, row), entry.place)
+                    self.update(row, self.settings_to_update(entry, given, row), entry.place)
         for unlisted in rows.values() if self.prune else ():
             for row in unlisted:
                 self.remove(row)
@@ -81,7 +81,7 @@ class ObjectChanges(Changes):
         return ", ".join(str(value) for value in values if value)
 
     def write(self) -> None:
-        """Hold the lock on names, so that two files do not both add one object."""
+        """Call this with the lock on names held, so that two files do not both add one object."""
         if self._state() != self._as_read:
             raise Overtaken
         for change in self.items:
@@ -130,7 +130,7 @@ class ObjectChanges(Changes):
             yield (entry, given), row and left.pop(row.pk)
         rows[:] = left.values()
 
-    def _for_update(self, entry: Entry, given: dict[str, Any], row: Any) -> dict[str, Any]:
+    def settings_to_update(self, entry: Entry, given: dict[str, Any], row: Any) -> dict[str, Any]:
         given = self.section.defaults_of(row) | given if self.prune else given
         # A value that stands in the file as it is stored stays so, even if reading would spell it otherwise.
         as_stored = {name for name, typed in entry.given.items() if is_as_stored(row, name, typed)}
@@ -180,7 +180,7 @@ class ProductChanges(ObjectChanges):
         return given | {"tables": found} if all(found) else None
 
     def set(self, row: Any, settings: Any, place: Place = NOWHERE, **options: Any) -> Change | None:
-        """The tables are kept beside the product, since neither may have an id yet."""
+        """Compares `tables` as the plain list `members`: a relation needs ids, which new rows lack."""
         row.members = _in_order(self._members[row.pk])
         settings = dict(settings)
         if "tables" in settings:
@@ -256,7 +256,7 @@ class RetentionChanges(ObjectChanges):
     def create(self, given: dict[str, Any], place: Place) -> None:
         self.refuse(place, f"It is none of {', '.join(DEFAULT_DAYS)}.", "log_table")
 
-    def _for_update(self, entry: Entry, given: dict[str, Any], row: Any) -> dict[str, Any]:
+    def settings_to_update(self, entry: Entry, given: dict[str, Any], row: Any) -> dict[str, Any]:
         return self._pruned(row, given) if self.prune else given
 
     def update(self, row: Any, given: dict[str, Any], place: Place) -> None:

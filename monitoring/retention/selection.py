@@ -19,6 +19,7 @@ from loadmanagement.models import DeletedLoad, LoadLog, Workflow
 from monitoring.adapters.adf.models import AdfLoadMonitor
 from monitoring.models import LS_Pipeline, LS_Trans, RetentionPolicy
 from monitoring.retention.protection import protected_in
+from yres.lib.db.statements import as_array
 
 BATCH_ROWS = 10_000
 # Loads are removed under the locks of their tables, which reports wait for.
@@ -116,7 +117,7 @@ def _database_time() -> datetime:
 
 def _among(field: str, values: Collection[Any]) -> Q:
     """Like `__in`, but as one array that is written out once, and that PostgreSQL hashes."""
-    array = Value("{" + ",".join(map(str, values)) + "}")
+    array = Value(as_array(values))
     template = "coalesce(%(expressions)s), false)"
     return Q(Func(field, array, template=template, arg_joiner=" = ANY(", output_field=BooleanField()))
 

@@ -9,9 +9,7 @@ from msgspec.structs import asdict
 from rest_framework.request import Request
 
 from loadmanagement.models import LoadLog
-from loadmanagement.tables.api import (
-    TablesApiView,
-)
+from loadmanagement.tables.api import TablesApiView
 from monitoring.runs import timeline
 from yres.lib.api import openapi
 from yres.lib.api.lists import pages

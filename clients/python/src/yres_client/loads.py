@@ -32,7 +32,6 @@ class Load(Run):
         target: str | None = None,
         load_type: str | None = None,
         inputs: Iterable[TableName] | None = None,
-        script: str | None = None,
         name: str | None = None,
         run_url: str | None = None,
         workflow_id: str | None = None,
@@ -44,7 +43,8 @@ class Load(Run):
         self.target = target
         self.load_type = load_type
         self.inputs = input_names(inputs)
-        self.script = script
+        # The table's script, for a load that comes from a plan.
+        self.script: str | None = None
         self.allow_unlocked = allow_unlocked
         self.locked = False
         self._id: int | None = None
