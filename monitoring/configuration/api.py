@@ -25,7 +25,9 @@ _ENVIRONMENT = OpenApiParameter("environment", str, description="Refuses a key o
 _takes_a_file = extend_schema(
     tags=["configure"],
     parameters=[
-        OpenApiParameter("prune", bool, description="`true` also takes away what the file leaves out."),
+        OpenApiParameter(
+            "prune", bool, description="`true` removes the entries, and resets the settings, left out."
+        ),
         _ENVIRONMENT,
     ],
     request={_YAML: {"type": "string", "format": "binary"}},

@@ -71,6 +71,7 @@ class AdfRunsView(ReportView):
         try:
             known = list(read_listed(listed, runs.read_run, batch, expected).values())
         finally:
+            # Also when no run can be read: one that is past a limit may still have failed.
             self._store_failures([listed[rejection.index] for rejection in batch.rejected])
         changed, receipts = runs.mirror(self.caller.environment_id, known)
         batch.stored, batch.duplicates = changed, len(known) - changed

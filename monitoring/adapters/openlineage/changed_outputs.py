@@ -24,10 +24,9 @@ def skip_false_loads(events: Sequence[tuple[UUID, RunEvent, StatusReport]]) -> l
     said |= {(key, output_report(own, output).event_key) for key, own, output in outputs}
 
     def was_listed(key: UUID, own: StatusReport, output: Output, lifecycle: str) -> bool:
-        return (
-            key,
-            output_report(own, Output(dataset=output.dataset, lifecycle=lifecycle)).event_key,
-        ) in said
+        """Every change has the same event key, so DROP stands for all four."""
+        report = output_report(own, Output(dataset=output.dataset, lifecycle=lifecycle))
+        return (key, report.event_key) in said
 
     return [
         skip_report(own, "The run changes this dataset, and loads nothing into it.", output.dataset)
