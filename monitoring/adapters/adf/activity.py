@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from monitoring.adapters.adf.output import measure
+from monitoring.adapters.adf.output import Measurement, measure
 from monitoring.adapters.payloads import as_list, as_object, carry_over, fingerprint, member, unpacked
 from monitoring.ingest import reports
 from monitoring.ingest.reports import StatusReport, read_report
@@ -25,7 +25,8 @@ def activity_object(value: Any) -> dict[str, Any] | None:
 
 def error_text(value: Any) -> str | None:
     """None for the error of empty strings that a successful activity can carry."""
-    error = unpacked(value)
+    if not (error := unpacked(value)):
+        return None
     texts = map(_one_error, error if isinstance(error, list) else [error])
     return values.text("\n".join(filter(None, texts))) or None
 
@@ -56,6 +57,7 @@ PARAMETERS = Parameters(
         "Sink", "sink", help="The Data Flow's sinks that fill this table, comma separated. Default: all."
     ),
 )
+_NAMES = {parameter.attribute: parameter.name for parameter in reports.PARAMETERS}
 _OF_THE_STEP = {"Step", "Status", "Rows", "Log", "DurationMs", "Metrics", "LatestRecord"}
 
 
@@ -88,10 +90,10 @@ def _activity(sent: dict[str, Any]) -> _Activity:
 def read_activity(given: Any) -> list[StatusReport]:
     """Steps for what the activity measured, and last the report itself, which may end the load."""
     reading = PARAMETERS.read(given)
-    said = {p.name: reading.values[p.attribute] for p in reports.PARAMETERS if p.attribute in reading.values}
+    said = {_NAMES[attribute]: value for attribute, value in reading.values.items() if attribute in _NAMES}
     # Two runs that both call themselves UNKNOWN can send the same payload, so that is no sign of a retry.
-    if fold(said["PipelineID"]) != "unknown":
-        said.setdefault("EventID", fingerprint(reading.values))
+    if "EventID" not in said and fold(said["PipelineID"]) != "unknown":
+        said["EventID"] = fingerprint(reading.values)
     activity = _activity(reading.values.get("output") or {})
     if activity.name and "Status" not in said:
         # One activity's success, with no step, would end the load.
@@ -114,8 +116,14 @@ def read_activity(given: Any) -> list[StatusReport]:
         report = read_report(failed, compare_counts=measured.compare_counts)
     carry_over(reading, report)
     carry_over(measured.remarks, report)
+    return [*_measured_steps(measured, said, report), report]
 
-    shared = {name: value for name, value in said.items() if name not in _OF_THE_STEP}
-    shared |= {"DateTime": report.at, "EventID": report.event_id and fingerprint(fold(report.event_id), step)}
+
+def _measured_steps(measured: Measurement, said: dict[str, Any], own: StatusReport) -> list[StatusReport]:
     parts = [*measured.parts, *({"Step": name, "Rows": rows} for name, rows in measured.counts.items())]
-    return [*(read_report(shared | part) for part in parts), report]
+    if not parts:
+        return []
+    event_id = own.event_id and fingerprint(fold(own.event_id), own.classification.step.capitalize())
+    shared = {name: value for name, value in said.items() if name not in _OF_THE_STEP}
+    shared |= {"DateTime": own.at, "EventID": event_id}
+    return [read_report(shared | part) for part in parts]

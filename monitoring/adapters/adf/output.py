@@ -57,7 +57,7 @@ def measure(output: dict[str, Any], sink_names: list[str]) -> Measurement:
         _read_data_flow(measured, run_status, sink_names)
     elif row := as_object(member(output, "firstRow")):
         measured.looked_up = next(iter(row.values())) if len(row) == 1 else None
-    else:
+    elif output:
         _read_copy(measured, output)
     return measured
 
@@ -137,7 +137,10 @@ def _figures(value: Any) -> dict[str, Decimal | int]:
     """The members that are numbers."""
     figures: dict[str, Decimal | int] = {}
     for name, item in as_object(value).items():
-        with suppress(Unreadable):
-            if (amount := values.number(item)) is not None:
-                figures[name] = int(amount) if amount == int(amount) else amount
+        if type(item) is int and abs(item) <= values.MAX_INTEGER:
+            figures[name] = item
+        elif not isinstance(item, dict | list):
+            with suppress(Unreadable):
+                if (amount := values.number(item)) is not None:
+                    figures[name] = int(amount) if amount == int(amount) else amount
     return figures

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
+from functools import cache
 from typing import Any
 
-from monitoring.adapters.payloads import as_object
+from msgspec import Struct
+
 from yres.lib.errors import InvalidInput, PastLimit
 from yres.lib.input import values
 from yres.lib.input.documents import parse_json
@@ -34,23 +35,23 @@ _UNMET_CONDITION = "was not met!"
 _MAX_SECONDS = 365 * 86400
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True, kw_only=True):
     key: str
     item: str | None
     # Such as `load:Main`. None for an entry about a whole item or section.
     phase: str | None
     start: datetime
     end: datetime
-    seconds: Decimal | None
+    duration_ms: int | None
     success: bool | None
     message: str | None
+    process: str | None
+    ref: datetime | None
+    rows: int | None
     # Every key that has no column of its own.
     metrics: dict[str, Any]
+    # For its warnings, and the values that could not be read.
     reading: Reading
-
-    def get(self, attribute: str) -> Any:
-        return self.reading.values.get(attribute)
 
     @property
     def is_summary(self) -> bool:
@@ -76,6 +77,7 @@ class Section:
     """One run of one top-level key. Its entries are in time order."""
 
     key: str
+    start: datetime
     own: list[Entry] = field(default_factory=list)
     items: dict[str, list[Entry]] = field(default_factory=dict)
     # The items that may own an unreadable entry, which may have been a failure.
@@ -84,10 +86,6 @@ class Section:
     @property
     def entries(self) -> list[Entry]:
         return [*self.own, *(entry for entries in self.items.values() for entry in entries)]
-
-    @property
-    def start(self) -> datetime:
-        return min(entry.start for entry in self.entries)
 
     @property
     def unfinished_item(self) -> str | None:
@@ -138,19 +136,25 @@ class EntryReader:
 
     def __init__(self) -> None:
         self._time: datetime | None = None
+        self._is_known = cache(ENTRY.__contains__)
 
     def __call__(self, given: Any) -> Entry:
-        entry = _read_entry(parse_json(given, "The line") if isinstance(given, str) else given, self._time)
+        given = parse_json(given, "The line") if isinstance(given, str) else given
+        if not isinstance(given, dict):
+            raise InvalidInput("An entry must be a JSON object.")
+        known: dict[str, Any] = {}
+        metrics: dict[str, Any] = {}
+        for name, value in given.items():
+            if value is not None:
+                (known if self._is_known(name) else metrics)[name] = value
+        entry = _entry(ENTRY.read(known), metrics, self._time)
         self._time = entry.start
         return entry
 
 
-def _read_entry(given: Any, usual_time: datetime | None) -> Entry:
-    metrics = {name: value for name, value in as_object(given).items() if name not in ENTRY}
-    known = {name: given[name] for name in given if name not in metrics} if metrics else given
-    reading = ENTRY.read(known, "An entry")
+def _entry(reading: Reading, metrics: dict[str, Any], time_before: datetime | None) -> Entry:
     said = reading.values
-    start = said.get("start") or said.get("end") or usual_time
+    start = said.get("start") or said.get("end") or time_before
     if start is None:
         raise InvalidInput(
             " ".join(["start_at is required: a log has no other identity.", *reading.warnings])
@@ -158,12 +162,23 @@ def _read_entry(given: Any, usual_time: datetime | None) -> Entry:
     seconds = said.get("seconds")
     if seconds is not None and not 0 <= seconds < _MAX_SECONDS:
         seconds = None
-    end = said.get("end") or start + timedelta(seconds=float(seconds or 0))
     key, item, phase = _split_name(said["name"], said.get("key"), said.get("item"))
-    metrics = {name: value for name, value in metrics.items() if value is not None}
-    # A result that cannot be read must not leave its item green.
-    success = False if "success" in reading.unread else said.get("success")
-    return Entry(key, item, phase, start, end, seconds, success, said.get("message"), metrics, reading)
+    return Entry(
+        key=key,
+        item=item,
+        phase=phase,
+        start=start,
+        end=said.get("end") or start + timedelta(seconds=float(seconds or 0)),
+        duration_ms=None if seconds is None else round(seconds * 1000),
+        # A result that cannot be read must not leave its item green.
+        success=False if "success" in reading.unread else said.get("success"),
+        message=said.get("message"),
+        process=said.get("process"),
+        ref=said.get("ref"),
+        rows=said.get("rows"),
+        metrics=metrics,
+        reading=reading,
+    )
 
 
 def _split_name(name: str, key: str | None, item: str | None) -> tuple[str, str | None, str | None]:
@@ -187,7 +202,8 @@ def executions_of(upload: Upload) -> list[list[Section]]:
         if opens_section and summarized.setdefault(entry.key, entry.start) != entry.start:
             executions.append({})
             summarized = {entry.key: entry.start}
-        section = executions[-1].setdefault(entry.key, Section(entry.key))
+        if (section := executions[-1].get(entry.key)) is None:
+            section = executions[-1][entry.key] = Section(entry.key, entry.start)
         (section.items.setdefault(entry.item, []) if entry.item else section.own).append(entry)
         if entry.item and place in damaged:
             section.damaged_items.add(entry.item)

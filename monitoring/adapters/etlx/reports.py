@@ -76,7 +76,7 @@ def _checks(pipeline: str, section: Section) -> Iterator[Result]:
 
 def _count(entry: Entry, name: str) -> int | None:
     try:
-        return values.count(entry.metrics.get(name, ""))
+        return values.count(entry.metrics[name]) if name in entry.metrics else None
     except Unreadable:
         return None
 
@@ -172,7 +172,7 @@ def _table(pipeline: str, key: str, item: str) -> dict[str, str]:
 
 
 def _start(load: dict[str, Any], entries: list[Entry]) -> StatusReport:
-    ref = next(filter(None, (entry.get("ref") for entry in entries)), None)
+    ref = next(filter(None, (entry.ref for entry in entries)), None)
     start = {"Step": "Start load", "DateTime": entries[0].start, "ETL_Date": ref, "EventID": "start"}
     return _read(load | start)
 
@@ -180,11 +180,11 @@ def _start(load: dict[str, Any], entries: list[Entry]) -> StatusReport:
 def _phases(load: dict[str, Any], entries: list[Entry]) -> Iterator[StatusReport]:
     for entry in entries:
         if not entry.is_summary:
-            yield _step(load, entry, entry.phase or entry.get("process") or "Main")
-        if (rows := entry.get("rows")) is not None:
+            yield _step(load, entry, entry.phase or entry.process or "Main")
+        if entry.rows is not None:
             # Extract, transform and load handle the same rows, so the last to say stands.
             step = "Counted rows" if (entry.phase or "").endswith(":ROWS") else "Copied rows"
-            count = {"Step": step, "Rows": rows, "DateTime": entry.end, "EventID": _event_id(entry)}
+            count = {"Step": step, "Rows": entry.rows, "DateTime": entry.end, "EventID": _event_id(entry)}
             yield _read(load | count, replaces_count=True)
 
 
@@ -216,10 +216,7 @@ def _step(shared: dict[str, Any], entry: Entry, name: str) -> StatusReport:
 
 
 def _measures(entry: Entry) -> dict[str, Any]:
-    return {
-        "DurationMs": None if entry.seconds is None else entry.seconds * 1000,
-        "Metrics": entry.metrics or None,
-    }
+    return {"DurationMs": entry.duration_ms, "Metrics": entry.metrics or None}
 
 
 def _failure(entries: Iterable[Entry]) -> dict[str, Any]:
