@@ -42,8 +42,9 @@ class Killer:
         """The server then ends all its sessions, and recovers as from a crash."""
         # The oldest session: a young one may be leaving already, and then its death is no crash.
         query = "SELECT pid FROM pg_stat_activity WHERE usename = 'yres_service' ORDER BY backend_start"
+        victim = wait_until(lambda: self.stack.sql(query))[0]
         before = self._recoveries()
-        psutil.Process(self.stack.sql(query)[0]["pid"]).kill()
+        psutil.Process(victim["pid"]).kill()
         wait_until(lambda: self._recoveries() > before)
         self.stack.database.wait_until_it_answers()
 

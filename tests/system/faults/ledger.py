@@ -36,14 +36,14 @@ def event(run, name, step, **more):
 
 
 class LockedLoads(Caller):
-    def __init__(self, *stacks, environment="Faults"):
+    def __init__(self, *stacks, environment="Faults", pause=0.02):
         super().__init__(*stacks, environment=environment)
         # How reports name each table that is being loaded. Replace it, since the pipelines are reading it.
         self.names = {table: in_full(table) for table in TABLES}
         self.acknowledged = []  # The log text of each report, which no other has.
         self.outcomes = {}  # By load id.
         self.tenures = defaultdict(list)  # By the keys of `names`.
-        self._stopping = Event()
+        self._stopping, self._pause = Event(), pause
 
     def __enter__(self):
         self._threads = ThreadPoolExecutor(PIPELINES)
@@ -72,7 +72,7 @@ class LockedLoads(Caller):
 
     def _pipeline(self, seed):
         chance = random.Random(seed)
-        while not self._stopping.wait(0.02):
+        while not self._stopping.wait(self._pause):
             self._load(chance)
 
     def _load(self, chance):

@@ -4,6 +4,7 @@ import os
 import random
 from collections import Counter
 from functools import partial
+from itertools import cycle
 
 import pytest
 
@@ -16,7 +17,8 @@ from tests.system.faults.nights import WRITES, Nights
 from tests.system.faults.verifications import Verifications
 
 KILLS = int(os.environ.get("YRES_TEST_KILLS") or 26)
-VICTIMS = ["web_worker", "web", "worker", "worker", "beat", "postgres", "postgres_backend"] * 2 + ["up"]
+IN_A_ROW = 4
+VICTIMS = ["web_worker", "web", "worker", "worker", "beat", "postgres", "postgres_backend"] * 4 + ["up"]
 
 # Of the tables with a deadline every minute, those with a minute that has no delivery, or has several.
 WRONG_MINUTES = f"""
@@ -74,12 +76,18 @@ def test_nothing_is_lost_when_each_kind_of_process_is_killed_once(new_stack, ale
 
 
 def choose_kills(moments, broker):
-    """Half of all kills. Each moment comes in turn, and its first kill is one that must break it off."""
-    chance, victims = random.Random(broker), VICTIMS + ["broker"] * 2 * (broker == "redis")
-    for n in range((KILLS + (broker == "database")) // 2):
-        name, (process, moment) = list(moments.items())[n % len(moments)]
-        first = process if broker == "database" else "postgres"
-        yield name, moment, first if n < len(moments) else chance.choice(victims)
+    """Half of all kills, as the name of a moment and its victims. The moments come in turn.
+
+    At first each has one kill that must break it off. Later it has several, which also hit the recovery.
+    """
+    chance, kinds = random.Random(broker), VICTIMS + ["broker"] * 4 * (broker == "redis")
+    left = (KILLS + (broker == "database")) // 2
+    for turn, (name, (process, _)) in enumerate(cycle(moments.items())):
+        first = [process if broker == "database" else "postgres"]
+        if not (victims := (first if turn < len(moments) else chance.choices(kinds, k=IN_A_ROW))[:left]):
+            return
+        left -= len(victims)
+        yield name, victims
 
 
 @pytest.mark.faults
@@ -89,7 +97,7 @@ def test_nothing_is_lost_in_many_kills(request, new_stack, alerts, broker):
     stack = new_stack(
         YRES_SWEEP_SECONDS="1", CELERY_BROKER_URL=redis.url if redis else "", **alerts.variables
     )
-    ledger, killer, killed = LockedLoads(stack.start()), Killer(stack, redis), []
+    ledger, killer, killed = LockedLoads(stack.start(), pause=0.2), Killer(stack, redis), []
     merges, nights, verifications = Merges(ledger), Nights(stack, alerts), Verifications(stack, alerts)
     # What is under way at a kill, and which process is doing it.
     moments = {
@@ -104,11 +112,12 @@ def test_nothing_is_lost_in_many_kills(request, new_stack, alerts, broker):
     }
 
     with ledger:
-        for name, moment, victim in choose_kills(moments, broker):
-            print(f"Kill {len(killed) + 1}: {victim}, during {name}.")
-            with moment():
-                getattr(killer, victim)()
-            killed.append(victim)
+        for name, victims in choose_kills(moments, broker):
+            print(f"After {len(killed)} kills: {', '.join(victims)}, during {name}.")
+            with moments[name][1]():
+                for victim in victims:
+                    getattr(killer, victim)()
+            killed += victims
             ledger.wait_for(40)
 
     for work in (merges, nights, verifications):
