@@ -102,7 +102,8 @@ def _write_together(environment_id: int, reports: list[StatusReport], now: datet
 def _record(environment_id: int, reports: list[StatusReport], now: datetime) -> list[Receipt]:
     if inputs := [report.inputs for report in reports if report.inputs]:
         store_lists(inputs)
-    # Locks are ordered, except where a run hands its workflow down to children that reported first.
+    # Locks are ordered, except where a run hands its workflow down to children that reported first, or a
+    # merge is queued while we wait for one of its tables.
     for _ in range(_DEADLOCK_TRIES - 1):
         try:
             return record(environment_id, reports, now)

@@ -1,7 +1,7 @@
 """How we connect to PostgreSQL, and how to tell that it is out of reach."""
 
 from django.db import Error, InterfaceError, OperationalError
-from psycopg.errors import ProgramLimitExceeded, ReadOnlySqlTransaction
+from psycopg.errors import DatabaseError, ProgramLimitExceeded, ReadOnlySqlTransaction
 
 # A server that vanishes without a word, as in a failover, is given up on within a minute. By the system's
 # defaults, a query would wait two hours for its answer.
@@ -18,6 +18,9 @@ def is_outage(error: BaseException) -> bool:
     """Whether the database failed for a reason that passes, so that the request is worth sending again."""
     if not isinstance(error, Error) or isinstance(error.__cause__, ProgramLimitExceeded):
         return False
+    # With no code, it is not the server's answer: the connection broke while the statement was being sent.
+    if type(error.__cause__) is DatabaseError and not error.__cause__.sqlstate:
+        return True
     # A server that is read-only is a standby, in the middle of a failover.
     return isinstance(error, OperationalError | InterfaceError) or isinstance(
         error.__cause__, ReadOnlySqlTransaction
