@@ -25,7 +25,7 @@ from config_log.admin.masking import Masking
 from config_log.admin.policy import environment_field, may
 from config_log.admin.viewer import environment_of, viewer_of
 from config_log.models import Environment
-from yres.lib.spreadsheets import csv_response
+from yres.lib.spreadsheets import ROWS_A_FETCH, csv_response
 
 _COMPARISON = re.compile(r"__(i?exact|i?contains|[gl]te?|in|isnull|isempty)$")
 
@@ -147,9 +147,8 @@ class ConsoleAdmin(ModelAdmin):
             return redirect(f"../?{ERROR_FLAG}=1")
         headings = [field.rpartition("__")[2] for field in self.csv_fields]
         filename = f"{slugify(self.opts.verbose_name_plural)}.csv"
-        return csv_response(
-            filename, headings, rows.prefetch_related(None).values_list(*self.csv_fields).iterator()
-        )
+        cells = rows.prefetch_related(None).values_list(*self.csv_fields)
+        return csv_response(filename, headings, cells.iterator(ROWS_A_FETCH))
 
 
 class EnvironmentAdmin(ConsoleAdmin):

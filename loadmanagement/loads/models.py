@@ -69,6 +69,7 @@ class LoadLog(InEnvironment):
     status = models.CharField(choices=Status)
     failure_kind = models.CharField(choices=FailureKind, null=True)
     error = models.TextField(null=True)
+    error_essence = models.TextField(null=True, editable=False, help_text="Of a long error only.")
     failed_step = models.TextField(null=True, help_text="The first step that failed without failing it.")
     unconfirmed = _flag("Its tool reports a success also for a run that it skipped.")
     backfill = models.CharField(choices=Backfill, null=True)

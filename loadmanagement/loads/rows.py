@@ -10,6 +10,7 @@ from loadmanagement.loads.evidence import COUNTS
 from loadmanagement.loads.history import JUDGED, Table
 from loadmanagement.loads.state import Load
 from loadmanagement.loads.statuses import Backfill, Overruled, Process, Status
+from yres.lib.causes import stored_essence
 from yres.lib.db.statements import Statement, as_array, as_json
 from yres.lib.input.text import clean
 
@@ -34,7 +35,7 @@ _DETAILS = {
 _DERIVED = (
     *("status", "failure_kind", "error", "failed_step", "holds_lock", "overlap", "latest_record", "voided"),
     *("started_at", "finished_at", "happened_at", "last_report_at", "failed_at", "streamed_at", "changed_at"),
-    "input_keys",
+    *("input_keys", "error_essence"),
 )
 
 
@@ -99,6 +100,7 @@ def _row(load: Load, now: datetime) -> dict[str, Any]:
         row |= {"finished_at": ending.at, "failure_kind": ending.kind, "error": ending.error}
         row["last_report_at"] = load.last_report_at
         if ending.status == Status.FAILED:
+            row["error_essence"] = stored_essence(ending.error)
             row["failed_at"] = max(ending.at if load.result else load.last_report_at, load.happened_at)
     if evidence.streamed_at and load.overruled != Overruled.UNDONE:
         row["streamed_at"] = load.moved(evidence.streamed_at)

@@ -21,6 +21,9 @@ class Workflow(InEnvironment):
     # Set only when the workflow itself failed, as opposed to one of its loads.
     failure_kind = models.CharField(choices=FailureKind, null=True)
     error = models.TextField(null=True)
+    error_essence = models.TextField(null=True, editable=False, help_text="Of a long error only.")
+    # The last of the failures in its evidence, which is too large to read for that.
+    failed_at = models.DateTimeField(null=True, editable=False)
     evidence = models.JSONField(default=dict, editable=False)
     # A failure of a load or a run in it was not mended in it.
     # `monitoring.runs.statuses` keeps this up to date.

@@ -9,6 +9,7 @@ import msgspec
 
 from loadmanagement.loads.evidence import Event, Evidence, Outcome, absorb
 from loadmanagement.models import Workflow
+from yres.lib.causes import stored_essence
 from yres.lib.db.statements import Row, Statement, as_array, as_json
 from yres.lib.input.names import name_key
 
@@ -16,7 +17,10 @@ _find_workflows = Statement("loadmanagement.workflows", "find_workflows")
 _create_workflows = Statement("loadmanagement.workflows", "create_workflows")
 _hear_from_workflows = Statement("loadmanagement.workflows", "hear_from_workflows")
 # The columns that `record` sets.
-_RECORDED = ("evidence", "name", "started_at", "finished_at", "failure_kind", "error", "heard_at")
+_RECORDED = (
+    *("evidence", "name", "started_at", "finished_at", "heard_at"),
+    *("failure_kind", "failed_at", "error", "error_essence"),
+)
 _write_workflows = Statement(
     "loadmanagement.workflows",
     "write_workflows",
@@ -86,6 +90,8 @@ def record(workflow: Workflow, event: Event, *, ends: bool, now: datetime) -> No
     workflow.started_at = evidence.started_at or min(workflow.started_at, event.at)
     workflow.finished_at = evidence.succeeded_at
     workflow.failure_kind, workflow.error = (verdict.kind, verdict.error) if verdict else (None, None)
+    workflow.error_essence = stored_essence(workflow.error)
+    workflow.failed_at = evidence.failures[-1].at if evidence.failures else None
     workflow.heard_at = now
 
 

@@ -15,6 +15,7 @@ from loadmanagement.loads.statuses import Status
 from loadmanagement.workflows.recording import KnownWorkflow
 from monitoring.ingest.groups import ReportGroup
 from monitoring.ingest.reports import StatusReport
+from yres.lib.causes import stored_essence
 from yres.lib.db.statements import Statement, as_array, as_json
 from yres.lib.input.names import name_key
 
@@ -149,5 +150,6 @@ def _row(run: Run) -> dict[str, Any]:
             "finished_at": verdict.at,
             "failure_kind": verdict.kind,
             "error": verdict.error,
+            "error_essence": stored_essence(verdict.error),
         }
     return row | {"own_status": Status.RUNNING if run.evidence.started_at else None}

@@ -12,7 +12,7 @@ from monitoring.alerts.models import Incident, Symptom
 from monitoring.models import AdfLoadMonitor, LS_Pipeline
 from monitoring.reruns import launching
 from monitoring.reruns.launchers import launcher_for
-from yres.lib.causes import telling_part
+from yres.lib.causes import without_long_errors
 from yres.lib.errors import Refusal
 
 _TABLES_SHOWN = 100
@@ -81,8 +81,9 @@ def rerun_page(request: HttpRequest, rerun_id: int) -> HttpResponse:
 
 def _failed_loads(unmended: Unmended) -> QuerySet[LoadLog]:
     loads = LoadLog.objects.filter(pk__in=unmended.load_ids.values()).select_related("table")
-    loads = loads.defer("error", "evidence").annotate(telling_error=telling_part("error"))
-    return loads.order_by("table__source", "table__schema", "table__table")[:_TABLES_SHOWN]
+    return without_long_errors(loads).order_by("table__source", "table__schema", "table__table")[
+        :_TABLES_SHOWN
+    ]
 
 
 def orchestrator_of(workflow: Workflow) -> str:

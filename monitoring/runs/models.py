@@ -46,6 +46,7 @@ class LS_Pipeline(InEnvironment):
     own_status = models.CharField(choices=Status, null=True)
     failure_kind = models.CharField(choices=FailureKind, null=True)
     error = models.TextField(null=True)
+    error_essence = models.TextField(null=True, editable=False, help_text="Of a long error only.")
     finished_at = models.DateTimeField(null=True)
     evidence = models.JSONField(default=dict, editable=False)
     shared_evidence = models.JSONField(default=dict, editable=False)

@@ -13,6 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.text import Truncator
+from unfold.views import ChangeList
 
 from config_log.admin import formats
 from config_log.admin.base import LogAdmin
@@ -38,7 +39,7 @@ from yres.console.pages import dwh_logs
 from yres.console.pages.load import load_page
 from yres.console.pages.run import run_page
 from yres.console.pages.workflow import workflow_page
-from yres.lib.causes import headline
+from yres.lib.causes import headline, without_long_errors
 from yres.lib.input.names import name_key
 from yres.lib.wording import NOTHING, duration
 
@@ -53,6 +54,11 @@ def _brief(text: str | None) -> str:
 TableAdmin.list_filter = [*TableAdmin.list_filter, OwnerFilter]
 
 
+class ListWithoutLongErrors(ChangeList):
+    def get_queryset(self, *args: Any, **kwargs: Any) -> QuerySet[Any]:
+        return without_long_errors(super().get_queryset(*args, **kwargs))
+
+
 class PagedLogAdmin(LogAdmin):
     """A log whose rows open on a purpose-built page."""
 
@@ -60,6 +66,9 @@ class PagedLogAdmin(LogAdmin):
     refreshes = True
     # Where else the row with an id may be.
     sharing_ids: Sequence[type[Model]] = ()
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return ListWithoutLongErrors
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         if request.method == "POST" or not self.has_view_permission(request):
@@ -119,8 +128,8 @@ class LoadAdmin(PagedLogAdmin):
         return formats.number(load.copied_rows)
 
     @admin.display(description="error")
-    def cause(self, load: LoadLog) -> str:
-        return _brief(load.error)
+    def cause(self, load: Any) -> str:
+        return _brief(load.telling_error)
 
 
 @admin.register(Workflow)

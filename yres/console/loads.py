@@ -3,37 +3,23 @@
 from typing import Any, NamedTuple
 
 from django import forms
-from django.db.models import Case, F, QuerySet, TextField, Value, When
+from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
-from django.db.models.functions import Concat, Left, Length, Right
-from django.db.models.lookups import GreaterThan
 
 from config_log.admin.formats import web_url
 from config_log.models import Environment
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog
 from monitoring.models import LS_Pipeline
+from yres.lib.causes import without_long_errors
 from yres.lib.input.names import name_key
 
-_EXCERPT_CHARACTERS = 2000
 _ORCHESTRATORS = {"adf": "ADF", "synapse": "Synapse", "fabric": "Fabric"}
 
 
-def excerpt(column: str) -> Case:
-    """The head and the tail of a long text, so that a list of them stays small."""
-    ends = Concat(Left(column, _EXCERPT_CHARACTERS), Value("\n … "), Right(column, _EXCERPT_CHARACTERS))
-    # Measuring only the start saves unpacking the whole text.
-    too_long = GreaterThan(Length(Left(column, 2 * _EXCERPT_CHARACTERS + 1)), 2 * _EXCERPT_CHARACTERS)
-    return Case(When(too_long, then=ends), default=F(column), output_field=TextField())
-
-
 def for_list(loads: QuerySet[LoadLog]) -> QuerySet[LoadLog]:
-    """With its table, and `error_excerpt` in place of the large columns."""
-    return (
-        loads.select_related("table")
-        .defer("evidence", "presumption", "script", "error", "table__script")
-        .annotate(error_excerpt=excerpt("error"))
-    )
+    """With its table, and `telling_error` in place of the large columns."""
+    return without_long_errors(loads).select_related("table").defer("presumption", "script", "table__script")
 
 
 class Link(NamedTuple):

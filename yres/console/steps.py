@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from django.db.models import DateTimeField, Func, QuerySet
+from django.db.models import Case, DateTimeField, F, Func, QuerySet, TextField, Value, When
+from django.db.models.functions import Concat, Left, Length, Right
+from django.db.models.lookups import GreaterThan
 
 from config_log.admin.formats import tone
 from config_log.admin.pages import address
@@ -13,11 +15,11 @@ from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog
 from monitoring.models import LS_Trans
 from yres.console.charts import Tick, TimeAxis
-from yres.console.loads import excerpt
 from yres.lib.status_words import is_failure
 
 # Of a longer list, half come from each end: the last ones say how it ended.
 MOST = 120
+_EXCERPT_CHARACTERS = 2000
 _LONGEST = timedelta(days=366)
 # These steps stand for a whole load or workflow, and do no work of their own.
 _FIRST, _LAST = ("start load", "start workflow"), ("end load", "end workflow")
@@ -48,10 +50,18 @@ class Waterfall(NamedTuple):
     bars: list[Bar]
 
 
+def _excerpt(column: str) -> Case:
+    """The head and the tail of a long text, so that a list of them stays small."""
+    ends = Concat(Left(column, _EXCERPT_CHARACTERS), Value("\n … "), Right(column, _EXCERPT_CHARACTERS))
+    # Measuring only the start saves unpacking the whole text.
+    too_long = GreaterThan(Length(Left(column, 2 * _EXCERPT_CHARACTERS + 1)), 2 * _EXCERPT_CHARACTERS)
+    return Case(When(too_long, then=ends), default=F(column), output_field=TextField())
+
+
 def steps_of(**owner: Any) -> Steps:
     """The steps of `load=` or `run=`, given by id."""
     steps: QuerySet[LS_Trans] = (
-        LS_Trans.objects.filter(**owner).defer("log").annotate(log_excerpt=excerpt("log"), started_at=_START)
+        LS_Trans.objects.filter(**owner).defer("log").annotate(log_excerpt=_excerpt("log"), started_at=_START)
     )
     ids = LS_Trans.objects.filter(**owner).values_list("pk", flat=True)
     first = ids.order_by("datetime", "pk")[: MOST // 2 + 1]

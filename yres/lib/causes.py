@@ -3,14 +3,15 @@
 import re
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from django.db.models import Case, F, Func, IntegerField, TextField, Value, When
-from django.db.models.functions import Concat, Left, StrIndex, Substr
-from django.db.models.lookups import Exact, GreaterThan, LessThanOrEqual
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 
 # What comes after this much of an error is a stack trace or a dump, which varies without telling more.
 _READ_CHARACTERS = 1500
+# A longer error is stored with its essence beside it, so that sweeps and lists never have to unpack it.
+_LONG_ERROR = 4 * _READ_CHARACTERS
 _CAUSE_WORDS = 50
 _HEADLINE_CHARACTERS = 300
 
@@ -70,23 +71,19 @@ class ByCause(Generic[Item]):
         return next((item for item in found if item is not None), None)
 
 
-def telling_part(column: str) -> Case:
+def stored_essence(error: str | None) -> str | None:
+    """For the column `error_essence`, which whoever stores a reported error must fill."""
+    return _essence(error) if error and len(error) > _LONG_ERROR else None
+
+
+def telling_part(column: str) -> Coalesce:
     """For a query: as much of an error as `cause_of` and `headline` read, since an error may be 256 KB."""
-    text, enough = TextField(), 4 * _READ_CHARACTERS
-    frames = Func(column, Value(_TRACEBACK), Value(-1), function="split_part", output_field=text)
-    past_frames = Func(frames, Value(r"(^|\n)\S"), function="regexp_instr", output_field=IntegerField())
-    # The size in bytes is known without unpacking the text.
-    size = Func(column, function="octet_length", output_field=IntegerField())
-    return Case(
-        When(LessThanOrEqual(size, enough), then=F(column)),
-        When(
-            GreaterThan(StrIndex(column, Value(_TRACEBACK)), 0)
-            & Exact(StrIndex(Left(column, _READ_CHARACTERS), Value(_OTHER_OUTPUT)), 0),
-            then=Concat(Value(_TRACEBACK), Substr(frames, past_frames, enough), output_field=text),
-        ),
-        default=Left(column, enough),
-        output_field=text,
-    )
+    return Coalesce(f"{column}_essence", column)
+
+
+def without_long_errors(rows: QuerySet[Any]) -> QuerySet[Any]:
+    """Loads, runs or workflows for a list, with `telling_error` in place of the whole error."""
+    return rows.defer("error", "error_essence", "evidence").annotate(telling_error=telling_part("error"))
 
 
 def cause_of(error: str | None, names: Iterable[str | None] = ()) -> str:

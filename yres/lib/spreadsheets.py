@@ -13,6 +13,9 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+# For `QuerySet.iterator`. A cell may hold a log of 256 KB, so its default of 2,000 could take gigabytes.
+ROWS_A_FETCH = 100
+
 _CHUNK_CHARACTERS = 64 * 1024
 # Spreadsheets skip blanks before the sign, and some take its full-width form too.
 # Text that starts with our own guard is guarded again, so that `unguard` always gives it back.

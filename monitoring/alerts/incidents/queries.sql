@@ -8,11 +8,11 @@ WITH watched AS (
     SELECT id, key, environment_id, external_id, trigger_name, started_at, heard_at, failure_kind,
            coalesce(name, trigger_name) AS known_as, CASE
         WHEN failure_kind = 'timed_out' THEN finished_at
-        ELSE coalesce(greatest(finished_at, (evidence #>> '{failures,-1,at}')::timestamptz), heard_at)
+        ELSE coalesce(greatest(finished_at, failed_at), heard_at)
     END AS at
     FROM loadmanagement_workflow
     -- Retention also sets `failure_kind`, on a workflow that reported no failure.
-    WHERE failure_kind IS NOT NULL AND (failure_kind = 'timed_out' OR evidence ? 'failures') AND (
+    WHERE failure_kind IS NOT NULL AND (failure_kind = 'timed_out' OR failed_at IS NOT NULL) AND (
         environment_id = ANY (ARRAY(SELECT id FROM config_log_environment)) AND started_at > %(since)s
         OR key = ANY ((SELECT keys FROM watched)::uuid[])
     )

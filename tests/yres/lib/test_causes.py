@@ -1,6 +1,7 @@
 import pytest
 
-from loadmanagement.models import LoadLog
+from loadmanagement.models import LoadLog, Workflow
+from monitoring.models import LS_Pipeline
 from yres.lib.causes import cause_of, headline, telling_part
 
 ADF = (
@@ -65,8 +66,12 @@ def test_the_headline_of_a_traceback_is_its_exception():
     ],
     ids=["plain", "traceback", "yres-run"],
 )
-def test_the_part_of_a_long_error_that_is_read_has_the_cause_of_the_whole(api, error):
-    api.load("run", status="Failed", Log=error)
-    whole, part = LoadLog.objects.values_list("error", telling_part("error")).get()
+@pytest.mark.parametrize(
+    ("model", "said"),
+    [(LoadLog, {"table": "orders"}), (LS_Pipeline, {}), (Workflow, {"Process": "Workflow"})],
+)
+def test_the_part_of_a_long_error_that_is_read_has_the_cause_of_the_whole(api, error, model, said):
+    api.report("run", status="Failed", Log=error, **said)
+    whole, part = model.objects.values_list("error", telling_part("error")).get()
     assert len(part) < len(whole) / 4
     assert (cause_of(part), headline(part)) == (cause_of(whole), headline(whole))

@@ -18,7 +18,7 @@ from yres.console.error_count import unseen_errors
 from yres.console.loads import deep_link, for_list
 from yres.console.processes import procedure_names, processes, worst_first
 from yres.lib.db.words import ShortName
-from yres.lib.spreadsheets import csv_response
+from yres.lib.spreadsheets import ROWS_A_FETCH, csv_response
 
 PROCESSES, LINES, LOADS = 40, 200, 5
 CSV_FIELDS = [
@@ -44,7 +44,7 @@ def dwh_logs(request: HttpRequest) -> HttpResponseBase:
     # A file cannot say that a filter was not applied, so the page does.
     if request.GET.get("format") == "csv" and LogFilters(request.GET).is_valid():
         rows = lines.order_by("-timestamp", "-pk").values_list(*CSV_FIELDS)
-        return csv_response("dwh-logs.csv", CSV_FIELDS, rows.iterator())
+        return csv_response("dwh-logs.csv", CSV_FIELDS, rows.iterator(ROWS_A_FETCH))
     return render_page(
         request,
         "console/dwh_logs.html",

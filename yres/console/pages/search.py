@@ -17,7 +17,7 @@ from loadmanagement.models import DeletedLoad, LoadLog, PackageExecution, Purged
 from loadmanagement.tables.search import named
 from monitoring.models import LS_Pipeline
 from monitoring.warehouse.old_logs.ids import search_loads
-from yres.console.loads import excerpt, for_list
+from yres.console.loads import for_list
 from yres.console.matching import (
     as_id,
     lines_matching,
@@ -29,6 +29,7 @@ from yres.console.matching import (
     workflows_by_name,
 )
 from yres.console.processes import with_text
+from yres.lib.causes import without_long_errors
 from yres.lib.input.names import MAX_NAME_LENGTH, name_key
 
 ROWS = 15
@@ -121,7 +122,7 @@ def _latest(rows: QuerySet[Any], time: str, by_id: Q, by_name: Q, by_error: Q) -
         _newest(rows.filter(by_error), time),
     )
     latest = rows.model.objects.filter(pk__in=found).order_by(_newest_match(time), "-pk")
-    return latest.defer("error", "evidence").annotate(error_excerpt=excerpt("error"))
+    return without_long_errors(latest)
 
 
 def _newest(rows: QuerySet[Any], time: str) -> QuerySet[Any]:
