@@ -78,8 +78,8 @@ class _Transaction:
         pairs = {(group.run_key, group.name) for group in groups if group.name}
         self.loads_to_come = len(pairs) - sum(map(len, self.loads_of_run.values()))
         self.last_report = groups[-1].reports[-1]
-        # The parents of this batch's runs that have no workflow so far.
-        self.parents_of_orphans: set[UUID | None] = set()
+        # By their parent's key and their own, the runs of this batch that have had no workflow.
+        self.orphans: dict[UUID | None, dict[UUID, Run]] = defaultdict(dict)
         # By a load's table and id, the last report that gave it a result or a watermark.
         self.results: dict[tuple[int, int], StatusReport] = {}
 
@@ -127,22 +127,30 @@ class _Transaction:
                 self._enter_on_run(report, run, names_a_table=group.name is not None)
             self.steps.add(run, load, report, event_key)
             if not run.workflow_id:
-                self.parents_of_orphans.add(run.parent_key)
+                self.orphans[run.parent_key][run.key] = run
             elif not had_workflow:
                 self._hand_down_workflow(run, report, has_stored_loads=had_loads and not run.is_new)
         group.load = load
 
     def _hand_down_workflow(self, run: Run, report: StatusReport, has_stored_loads: bool) -> None:
-        """Give the workflow that a run has just joined to its loads, so that a later End Workflow finds them.
+        """Give the workflow that a run has just joined to its loads and descendants, for later reports.
 
-        `Runs.save` does so for the loads and descendants that are not locked, which is too late for a batch.
+        `Runs.save` does so for those that are not locked, which is too late for a batch.
         """
-        reaches_further = has_stored_loads or run.has_orphans or run.key in self.parents_of_orphans
+        family, reaches_further = [run], has_stored_loads
+        while family:
+            member = family.pop()
+            reaches_further = reaches_further or member.has_orphans or not (member is run or member.is_new)
+            joined = {"workflow_id": run.workflow_id, "joined_by_plan": member.joined_by_plan}
+            for load in self._loads_of(member):
+                if not load.workflow_id:
+                    self.locked.put(replace(load, **joined))
+            for child in self.orphans.pop(member.key, {}).values():
+                if not child.workflow_id:
+                    child.workflow_id = run.workflow_id
+                    family.append(child)
         if reaches_further and report is not self.last_report:
             raise NotInOneGo
-        for load in self._loads_of(run):
-            if not load.workflow_id:
-                self.locked.put(replace(load, workflow_id=run.workflow_id, joined_by_plan=run.joined_by_plan))
 
     def _table(self, group: ReportGroup, run: Run) -> int | None:
         """The table of the one load that the reports are about, if there is one."""

@@ -5,6 +5,7 @@ import sys
 import pytest
 from django.db import connection
 
+from loadmanagement.models import LoadLog
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_status, write_load_statuses
 from tests.support.callers import at, named
@@ -63,3 +64,21 @@ def test_a_report_in_a_run_with_many_loads(environment, said):
     assert write_load_status(environment.pk, read_report({"PipelineID": "run", **said})).logged
 
     assert loads_read() - before < 30
+
+
+def test_children_that_report_before_their_parents_cost_a_batch_no_more(environment):
+    def cost(name, direction):
+        reports = [
+            read_report(said)
+            for n in range(50)
+            for said in [
+                {"PipelineID": f"{name}-parent-{n}", "WorkflowID": name},
+                {"PipelineID": f"{name}-child-{n}", "ParentPipelineID": f"{name}-parent-{n}"},
+                {"PipelineID": f"{name}-{n}", "ParentPipelineID": f"{name}-child-{n}", **named(f"{name}{n}")},
+            ][::direction]
+        ]
+        return calls_made(lambda: write_load_statuses(environment.pk, reports))
+
+    parents_first = cost("down", 1)
+    assert cost("up", -1) < 1.5 * parents_first
+    assert LoadLog.objects.filter(workflow__external_id="up").count() == 50
