@@ -15,7 +15,6 @@ from msgspec.structs import replace
 
 from loadmanagement.loads import rows, state
 from loadmanagement.loads.evidence import Event
-from loadmanagement.loads.heartbeats import SILENCE_AFTER_FAILURE
 from loadmanagement.loads.history import BEGINNING, END, History, Table
 from loadmanagement.loads.judging import earliest_time
 from loadmanagement.loads.mending import Changes
@@ -309,7 +308,7 @@ class LockedLoads:
         if load.workflow_id in self._workflows_heard_at and load.status == Status.PLANNED:
             last_sign = max(last_sign, self._workflows_heard_at[load.workflow_id])
         if not (load.is_open or load.evidence.has_open_task):
-            timeout = min(timeout, SILENCE_AFTER_FAILURE)
+            timeout = min(timeout, state.SILENCE_AFTER_FAILURE)
         return last_sign <= self.now - timeout
 
     def _follow_handed_values(self, before: Load, load: Load) -> None:

@@ -101,10 +101,10 @@ WITH beaten AS (
     UPDATE loadmanagement_loadlog SET heartbeat_at = %(now)s
     WHERE id = %(load)s::bigint AND environment_id = %(environment)s::bigint
       AND (holds_lock OR status = 'RUNNING') IS TRUE
-    RETURNING status, holds_lock, workflow_id
+    RETURNING status, holds_lock, workflow_id, presumption
 )
 SELECT coalesce(beaten.status, l.status), coalesce(beaten.holds_lock, false), t.timeout_seconds,
-       beaten.workflow_id
+       beaten.workflow_id, l.table_id, beaten.presumption IS NOT NULL
 FROM loadmanagement_loadlog l
 JOIN loadmanagement_usedtable t ON t.id = l.table_id
 LEFT JOIN beaten ON true
@@ -119,4 +119,4 @@ WHERE id = ANY (ARRAY(
     WHERE run_key = ANY (%(runs)s::uuid[]) AND (holds_lock OR status = 'RUNNING') IS TRUE
     FOR NO KEY UPDATE SKIP LOCKED
 ))
-RETURNING workflow_id;
+RETURNING workflow_id, table_id, presumption IS NOT NULL;

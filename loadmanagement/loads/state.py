@@ -20,6 +20,8 @@ from yres.lib.input.parameters import MAX_CLOCK_LEAD
 
 # A start that is dated longer ago is history: its run is not waiting for our answer.
 LIVE_WINDOW = timedelta(hours=24)
+# A run whose load has failed is taken to be gone after this long without a heartbeat or a report.
+SILENCE_AFTER_FAILURE = timedelta(minutes=5)
 
 _REPLACING_LOAD_TYPES = {"full", "image", "overwrite", "reload"}
 _SMALLEST_STEP = timedelta(microseconds=1)
@@ -140,9 +142,17 @@ class Load(Struct, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def last_report_at(self) -> datetime:
-        """The latest time among its plan and its reports."""
-        last_sent_at = self.moved(self.last_sent_at) if self.last_sent_at else None
-        times = self.started_at, self.planned_at, self.result.at if self.result else None, last_sent_at
+        """The latest time among its plan and its reports.
+
+        Once we presume a failure, its last heartbeat counts too: the run may have been writing until then.
+        """
+        times = (
+            self.planned_at,
+            self.started_at,
+            self.result.at if self.result else None,
+            self.moved(self.last_sent_at) if self.last_sent_at else None,
+            self.heartbeat_at if self.presumption else None,
+        )
         return max(filter(None, times), default=self.happened_at)
 
     @property

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from loadmanagement.loads import heartbeats
 from loadmanagement.loads.timeouts import time_out_loads
-from loadmanagement.models import LoadLog, UsedTable
+from loadmanagement.models import LoadLog, UsedTable, Workflow
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_status
 from monitoring.models import LS_Trans
@@ -224,3 +224,41 @@ def test_loads_that_never_ask_may_run_side_by_side(api, environment):
         report = {"PipelineID": run, "Step": f"{step} load", "Status": "Succeeded", "DateTime": at(minute)}
         write_load_status(environment.pk, read_report(report | named("orders"), takes_lock=False))
     assert list(LoadLog.objects.values_list("good", "overlapped_id")) == [(True, None)] * 2
+
+
+def latest_status(api):
+    return api.get("tables", table="orders").json()["results"][0]["latest_status"]
+
+
+@pytest.mark.parametrize("ending", ["timeout", "release"])
+def test_a_presumed_failure_is_mended_only_by_a_load_from_after_its_last_heartbeat(api, ending):
+    load_id = api.start("dies", DateTime=minutes_ago(60))["load_id"]
+    assert not api.start("beside", DateTime=minutes_ago(30))["proceed"]
+    api.end("beside", DateTime=minutes_ago(20))
+    api.post(f"loads/{load_id}/heartbeat")
+
+    if ending == "timeout":
+        time_out_loads(later(hours=13))
+    else:
+        api.post(f"loads/{load_id}/release", {"reason": "It has died."})
+    assert latest_status(api) == "FAILED"
+
+    assert api.start("slow clock", DateTime=minutes_ago(10))["proceed"]
+    api.end("slow clock", DateTime=minutes_ago(9))
+    assert latest_status(api) == "SUCCEEDED"
+
+
+@pytest.mark.parametrize("beating", ["load", "run"])
+def test_a_heartbeat_after_the_workflows_end_undoes_a_mending_from_before_it(api, beating):
+    task = {"WorkflowID": "night", "PipelineName": "copy"}
+    load_id = api.start("alive", Heartbeats=True, **task)["load_id"]
+    end_workflow(api)
+    api.load("beside", **task)
+    assert (latest_status(api), Workflow.objects.get().status) == ("SUCCEEDED", "SUCCEEDED")
+
+    if beating == "load":
+        api.post(f"loads/{load_id}/heartbeat")
+    else:
+        heartbeats.beat_for_runs([load_of("alive").run_key], timezone.now())
+
+    assert (latest_status(api), Workflow.objects.get().status) == ("FAILED", "FAILED")
