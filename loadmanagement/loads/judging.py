@@ -139,10 +139,12 @@ def judge_value(load: Load, watermarks: Sequence[Watermark], scale: Scale) -> Va
     current = watermarks[-1].value if watermarks else None
     if refusal := _refusal(value, current, scale, None if load.may_be_future else load.result.at):
         return ValueJudgement(watermark_refused=refusal)
-    if current and scale.is_below(value, current):
-        lowered = ValueJudgement(watermark_at=position_of(load)[0], lowered_from=clean(current))
-        return lowered if sets_outright else ValueJudgement()
-    return ValueJudgement(watermark_at=position_of(load)[0])
+    is_lower = current is not None and scale.is_below(value, current)
+    if is_lower and not sets_outright:
+        return ValueJudgement()
+    # What a merge did to the watermark is in its audit event, and is not the load's doing.
+    lowered_from = clean(current) if current and is_lower and load.replaces_table else None
+    return ValueJudgement(watermark_at=position_of(load)[0], lowered_from=lowered_from)
 
 
 def _refusal(value: str, current: str | None, scale: Scale, finished_at: datetime | None) -> str | None:

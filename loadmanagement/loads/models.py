@@ -90,9 +90,10 @@ class LoadLog(InEnvironment):
     )
     # The latest time that its reports gave, as it was sent.
     last_sent_at = models.DateTimeField(null=True, editable=False)
-    # The latest time of its plan and reports. Empty while it is open, so that steps change no index.
+    # The latest time of its plan, its reports and, once a failure is presumed, its heartbeats.
+    # Empty while it is open, so that steps change no index.
     last_report_at = models.DateTimeField(null=True)
-    # A good load must start after this to mend it: its finish or, for a presumed failure, its last report.
+    # A good load must start after this to mend it: its finish or, for a presumed failure, `last_report_at`.
     failed_at = models.DateTimeField(null=True)
     # When a streaming job last said that it was running well.
     streamed_at = models.DateTimeField(null=True)
@@ -130,7 +131,7 @@ class LoadLog(InEnvironment):
     # The loads whose values were the watermark when it was planned and when it started.
     handed_ids = ArrayField(models.BigIntegerField(), null=True, editable=False)
     may_be_future = _flag("Its table allowed a watermark in the future when it ended.")
-    sets_outright = _flag("A merge made its value the watermark, also if an earlier one is higher.")
+    sets_outright = _flag("It was good at a merge, so its value stands above earlier, higher ones.")
     voided_by_id = models.BigIntegerField(null=True, help_text="The load whose failure voided it.")
     overruled = models.CharField(choices=Overruled, null=True)
     voided = models.BooleanField(

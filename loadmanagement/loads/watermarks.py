@@ -63,7 +63,9 @@ def after_merge(table_id: int) -> None:
     latest = usable.order_by("happened_at", "id").last()
     if latest is None or latest.latest_record is None:
         return refresh(table_id)
-    loads.filter(pk=latest.pk).update(sets_outright=True)
+    # All of them, so that the next one wins if the latest is voided. Otherwise a late report would have them
+    # judged against the other table's values, which they never saw, and make some of them backfills.
+    usable.filter(sets_outright=False).update(sets_outright=True)
     scale = Scale().learn(latest.latest_record)
     other_kind = UsedTable.objects.filter(pk=table_id).exclude(watermark_kind=scale.kind)
     other_kind.update(watermark_kind=scale.kind, date_orders=list(scale.date_orders) or None)

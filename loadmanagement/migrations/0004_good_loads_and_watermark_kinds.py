@@ -266,7 +266,7 @@ class Migration(migrations.Migration):
             field=models.BooleanField(
                 db_default=False,
                 editable=False,
-                help_text="A merge made its value the watermark, also if an earlier one is higher.",
+                help_text="It was good at a merge, so its value stands above earlier, higher ones.",
             ),
         ),
         migrations.AddField(

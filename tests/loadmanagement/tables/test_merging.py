@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import permutations
 
 import pytest
 from django.utils import timezone
@@ -63,6 +64,25 @@ def test_the_watermark_and_its_kind_are_those_of_the_latest_good_load_that_has_o
     kept = merge(api).json()
 
     assert (kept["latest_record"], kept["watermark_kind"]) == (expected, "time" if old else "number")
+
+
+@pytest.mark.parametrize("order", permutations(["merge", "failure", "late"]), ids=" ".join)
+def test_when_the_latest_load_is_voided_the_next_gives_the_watermark_in_any_order(api, order):
+    api.load("a", "orders", DateTime=at(0), LatestRecord=500)
+    api.load("b", "old", DateTime=at(10), LatestRecord=200)
+    api.load("c", "old", DateTime=at(20), LatestRecord=300)
+    actions = {
+        "merge": partial(merge, api),
+        "failure": partial(api.report, "c", "Check", "Failed", "old", DateTime=at(30)),
+        "late": partial(api.load, "late", "orders", DateTime=at(5), LatestRecord=600),
+    }
+
+    for action in order:
+        actions[action]()
+
+    assert UsedTable.objects.get().latest_record == "200"
+    next_load = LoadLog.objects.get(pipeline_id="b")
+    assert (next_load.good, next_load.watermark_note) == (True, None)
 
 
 def test_a_time_that_was_held_back_stays_so_in_a_merged_table_that_has_no_watermark(api):

@@ -59,7 +59,7 @@ class Load:
     holds: bool = False
     refused: bool = False
     alive: bool = False
-    # A heartbeat is no report: it keeps a load from timing out, and dates nothing.
+    # A heartbeat keeps a load from timing out, and dates only a failure that is presumed.
     beat_at: float = -INFINITY
     only_took_plan: bool = False
     presumed: str | None = None
@@ -73,8 +73,7 @@ class Load:
     # It has stood as a success with a value, whatever came after.
     gave_value: bool = False
     # A merge makes the latest good load's value the watermark, and no load a backfill after the fact.
-    # These are the good loads that the merge chose from, if this is one of them.
-    rivals: list = field(default_factory=list)
+    was_good_at_merge: bool = False
     was_lower: bool | None = None
     # When it came over from the other table.
     merged_at: float | None = None
@@ -117,7 +116,8 @@ class Load:
 
     @property
     def last_report_at(self):
-        return max([self.began_at, self.planned_at or -INFINITY, *self.times()])
+        beat_at = self.beat_at if self.presumed else -INFINITY
+        return max([self.began_at, self.planned_at or -INFINITY, beat_at, *self.times()])
 
     @property
     def failed_at(self):
@@ -210,12 +210,6 @@ class History:
         # Whatever a load's clock says, its value was not there before one that it was handed.
         return all(it.succeeded_at < at for it in voided.handed if it) and at < self.voided_at[voided]
 
-    def _wins_merge(self, load, source):
-        """If the latest is voided, the next wins over the values that the merge knew of."""
-        later = [it for it in load.rivals if it.began_at > load.began_at]
-        is_next = all(it in self.voided_at for it in later) and source in (None, *load.rivals)
-        return bool(load.rivals) and (is_next or not later)
-
     def watermark(self, at=INFINITY):
         """The value at that time, and the load that it came from."""
         set_at, value = max((it for it in self.by_hand if it[0] <= at), default=(None, None))
@@ -228,7 +222,7 @@ class History:
                 and load not in self.backfills
                 and not (load.overruled and is_latest)
             )
-            sets_outright = load.replaces_table or self._wins_merge(load, source)
+            sets_outright = load.replaces_table or load.was_good_at_merge
             if counts and (value is None or load.value >= value or sets_outright):
                 value, source = load.value, load
         return value, source
@@ -379,7 +373,9 @@ class Model:
     def release(self, load):
         if not (load.is_open or load.holds):
             return False
-        load.presumed, load.holds = load.presumed or "released", False
+        if load.is_open:
+            load.presumed = "released"
+        load.holds = False
         return True
 
     def set_watermark(self, now, table, value):
@@ -410,7 +406,7 @@ class Model:
                 load.overruled |= load.began_at <= self.by_hand[ORDERS][-1][0]
         for load in good:
             if not self.by_hand[ORDERS] or load.began_at > self.by_hand[ORDERS][-1][0]:
-                load.rivals = good
+                load.was_good_at_merge = True
         for history in histories:
             for load in history.loads:
                 if isinstance(load.value, int) and load not in history.backfills:
