@@ -30,11 +30,10 @@ def _settings_naming(name: str) -> list[str]:
 class EnvironmentForm(forms.ModelForm):
     def clean_name(self) -> str:
         name, former = self.cleaned_data["name"], self.instance.name
-        for other in Environment.objects.exclude(pk=self.instance.pk):
-            if fold(other.name) == fold(name):
-                raise forms.ValidationError(
-                    f"There is an environment named {other} already. Letter case does not count."
-                )
+        if (other := Environment.objects.find(name)) and other != self.instance:
+            raise forms.ValidationError(
+                f"There is an environment named {other} already. Letter case does not count."
+            )
         # Changing the settings first would not do: a warehouse creates the environment that it names.
         if former and fold(former) != fold(name) and (naming := _settings_naming(former)):
             raise forms.ValidationError(

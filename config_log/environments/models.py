@@ -6,13 +6,32 @@ from django.db import models
 from django.db.models.functions import Lower
 
 from config_log.revisions import Tracked
+from yres.lib.errors import InvalidInput
+from yres.lib.input.names import fold
 from yres.lib.roles import Role
 
 
 class EnvironmentManager(models.Manager["Environment"]):
+    def find(self, name: str) -> "Environment | None":
+        """Compared as all names are. The database's own idea of letter case is narrower."""
+        alike = [environment for environment in self.all() if fold(environment.name) == fold(name)]
+        return min(alike, key=lambda environment: environment.name != name.strip(), default=None)
+
     def named(self, name: str) -> "Environment":
-        """The environment with this name in any letter case, created if it is new."""
-        return self.get_or_create(name__iexact=name.strip(), defaults={"name": name.strip()})[0]
+        """The environment with this name, created if it is new."""
+        name = name.strip()
+        return self.find(name) or self.get_or_create(name__iexact=name, defaults={"name": name})[0]
+
+    def existing(self, name: str) -> "Environment":
+        """Refuses a mistyped name. The default environment counts as existing, and is made at first use."""
+        if fold(name) == fold(Environment.DEFAULT):
+            return self.named(Environment.DEFAULT)
+        if environment := self.find(name):
+            return environment
+        names = ", ".join(map(str, self.all())) or Environment.DEFAULT
+        raise InvalidInput(
+            f"There is no environment named {name!r}. There are: {names}. `yres key create` makes one."
+        )
 
 
 class Environment(Tracked):

@@ -14,7 +14,6 @@ from config_log.models import Environment
 from yres.access.barriers import set_barriers
 from yres.lib.db import views
 from yres.lib.errors import Conflict, InvalidInput
-from yres.lib.input.names import fold
 
 # PostgreSQL would cut a longer name short.
 MAX_NAME_BYTES = 63
@@ -94,14 +93,8 @@ def _group() -> str:
 
 def _confinement(name: str) -> str:
     """The role whose members `readers.sql` confines to this environment. It has no privileges."""
-    environments = list(Environment.objects.all())
-    for environment in environments:
-        if fold(environment.name) == fold(name):
-            ending = f" in {environment.pk}"
-            return _group().encode()[: MAX_NAME_BYTES - len(ending)].decode(errors="ignore") + ending
-    raise InvalidInput(
-        f"There is no environment named {name!r}. There are: {', '.join(map(str, environments))}."
-    )
+    ending = f" in {Environment.objects.existing(name).pk}"
+    return _group().encode()[: MAX_NAME_BYTES - len(ending)].decode(errors="ignore") + ending
 
 
 def _exists(role: str) -> bool:

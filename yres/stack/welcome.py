@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 
 from yres.access.keys import create_key
+from yres.lib.api.callers import Scope
 
 FIRST_LOAD = {
     "PipelineID": "first-run",
@@ -27,7 +28,7 @@ def welcome(url: str) -> str:
     try:
         with transaction.atomic():
             User.objects.create_superuser("admin", password=password)
-            key = create_key("first-key", "Production", ["write", "read"])
+            key = create_key("first-key", scopes=[Scope.WRITE, Scope.READ])
     except IntegrityError:  # Another machine started at the same moment, and shows them.
         return ""
     return f"""

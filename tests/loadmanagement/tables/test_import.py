@@ -364,7 +364,7 @@ def test_the_command_previews_imports_and_refuses(db, tmp_path):
     call_command("tables", "import", file, "--preview", stdout=output)
     assert "create erp.dbo.Straße" in output.getvalue()
     assert not UsedTable.objects.exists()
-    with pytest.raises(CommandError, match="none named 'Prodution'"):
+    with pytest.raises(CommandError, match="no environment named 'Prodution'"):
         call_command("tables", "import", file, "--environment", "Prodution")
     call_command("tables", "import", file, stdout=output)
     assert stored() == STORED

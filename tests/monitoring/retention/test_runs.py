@@ -47,7 +47,7 @@ def test_the_command_counts_then_removes_and_shows_progress(old, capsys):
     assert (json.loads(printed.out), old in ids("LoadLog")) == (counted, False)
     assert "Production, LS_Trans: 2 rows so far" in printed.err
 
-    with pytest.raises(CommandError, match="no environment 'Prod'"):
+    with pytest.raises(CommandError, match="no environment named 'Prod'"):
         call_command("retention", "--environment", "Prod")
 
 

@@ -8,7 +8,7 @@ from config_log.integrity.export import export
 from config_log.integrity.sealing import seal_logs
 from config_log.integrity.verifying import MAX_LISTED, read_digest, verify
 from config_log.models import Environment, Seal
-from yres.lib.errors import Unreadable
+from yres.lib.errors import Refusal, Unreadable
 from yres.lib.input import values
 
 
@@ -66,10 +66,11 @@ class Command(BaseCommand):
         start, end = _read_time("--from", first), _read_time("--to", last, end_of_day=True)
         if start >= end:
             raise CommandError("--from must be before --to.")
-        environment = None if name is None else Environment.objects.filter(name__iexact=name.strip()).first()
-        if name is not None and not environment:
-            raise CommandError(f"There is no environment named {name!r}.")
-        for lines in export(start, end, environment.pk if environment else None):
+        try:
+            environment_id = None if name is None else Environment.objects.existing(name).pk
+        except Refusal as refusal:
+            raise CommandError(refusal) from None
+        for lines in export(start, end, environment_id):
             self.stdout.write(lines)
 
 

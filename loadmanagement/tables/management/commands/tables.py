@@ -26,21 +26,27 @@ class Command(BaseCommand):
         for action in (importing, exporting):
             action.add_argument("--environment", default=Environment.DEFAULT)
 
-    def handle(self, *args: Any, action: str, environment: str, **options: Any) -> None:
-        if action == "export":
-            rows = existing_environment(environment).tables.order_by(*NAME).values_list(*SETTINGS)
-            for chunk in csv_chunks(list(SETTINGS), rows):
-                self.stdout.write(chunk.decode(), ending="")
-            return
+    def handle(self, *args: Any, action: str, **options: Any) -> None:
         try:
-            with options["file"].open("rb") as file:
-                sheet = read_sheet(file.read(MAX_FILE_BYTES + 1))
-            changes = compare(existing_environment(environment), sheet)
-            if not options["preview"]:
-                changes.warnings += apply(changes)
+            environment = Environment.objects.existing(options["environment"])
+            if action == "export":
+                self.export(environment)
+            else:
+                self.import_file(environment, options["file"], options["preview"])
         except Refusal as refusal:
-            raise CommandError(f"Nothing was imported.\n{clean(str(refusal))}") from None
-        self.show(report(changes, applied=not options["preview"]))
+            raise CommandError(f"Nothing was {action}ed.\n{clean(str(refusal))}") from None
+
+    def export(self, environment: Environment) -> None:
+        rows = environment.tables.order_by(*NAME).values_list(*SETTINGS)
+        for chunk in csv_chunks(list(SETTINGS), rows):
+            self.stdout.write(chunk.decode(), ending="")
+
+    def import_file(self, environment: Environment, path: Path, preview: bool) -> None:
+        with path.open("rb") as file:
+            changes = compare(environment, read_sheet(file.read(MAX_FILE_BYTES + 1)))
+        if not preview:
+            changes.warnings += apply(changes)
+        self.show(report(changes, applied=not preview))
 
     def show(self, result: Report) -> None:
         for change in result.changes:
@@ -53,12 +59,3 @@ class Command(BaseCommand):
         self.stdout.write(
             f"Imported: {counts}." if result.applied else f"Preview: {counts}. Nothing was saved."
         )
-
-
-def existing_environment(name: str) -> Environment:
-    """A mistyped name must not make an environment. The default one may not have been needed yet."""
-    if name == Environment.DEFAULT:
-        return Environment.objects.named(name)
-    if environment := Environment.objects.filter(name__iexact=name.strip()).first():
-        return environment
-    raise CommandError(f"--environment: there is none named {name!r}. `yres key create` makes one.")

@@ -9,7 +9,6 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 
 from config_log.models import Environment
 from loadmanagement.tables.importing.reports import as_lines
-from loadmanagement.tables.management.commands.tables import existing_environment
 from monitoring.configuration.comparing import Comparison, ConfigurationReport
 from monitoring.configuration.documents import MAX_FILE_BYTES
 from monitoring.configuration.export import export
@@ -51,15 +50,15 @@ class Command(BaseCommand):
         if action == "schema":
             self.stdout.write(json.dumps(json_schema(), indent=2))
             return
-        if action == "export":
-            self.stdout.write(export(existing_environment(options["environment"])), ending="")
-            return
         try:
-            environment = existing_environment(options["environment"])
+            environment = Environment.objects.existing(options["environment"])
+            if action == "export":
+                self.stdout.write(export(environment), ending="")
+                return
             comparison = Comparison(environment, _read(options["file"]), prune=options["prune"])
             if action == "apply":
                 comparison.apply()
-        except (Refusal, OSError, CommandError) as error:
+        except (Refusal, OSError) as error:
             raise CommandError(f"Nothing was changed.\n{clean(str(error))}", returncode=MISTAKE) from None
         report = comparison.report(max_bytes=math.inf)
         self.show(report, environment)

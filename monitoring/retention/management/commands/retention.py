@@ -42,14 +42,10 @@ class Command(BaseCommand):
             self.stdout.write(json.dumps(total))
 
     def _environments(self, name: str | None) -> list[Environment]:
-        environments = Environment.objects.all()
-        if name is None:
-            return list(environments)
-        if not (named := list(environments.filter(name__iexact=name.strip()))):
-            raise CommandError(
-                f"There is no environment {name!r}. There are: {', '.join(map(str, environments))}."
-            )
-        return named
+        try:
+            return list(Environment.objects.all()) if name is None else [Environment.objects.existing(name)]
+        except Refusal as refusal:
+            raise CommandError(refusal) from None
 
     def _progress(self, environment: Environment) -> Progress:
         shown: dict[str, float] = {}
