@@ -10,6 +10,7 @@ from psycopg import sql
 from config_log import ddl
 from config_log.actors import current_actor
 from config_log.models import EventLog
+from yres.lib.db.connections import query
 from yres.lib.input.names import name_key
 
 _GRANTS = """
@@ -26,8 +27,7 @@ def install_audit() -> None:
         ddl.install(connection.connection, "own_database.sql")
     # A restored database has lost its grants.
     if settings.SERVICE_ROLE:
-        with connection.cursor() as cursor:
-            cursor.execute(sql.SQL(_GRANTS).format(service=sql.Identifier(settings.SERVICE_ROLE)).as_string())
+        query(sql.SQL(_GRANTS).format(service=sql.Identifier(settings.SERVICE_ROLE)).as_string())
 
 
 def record_migrations() -> None:
@@ -60,6 +60,5 @@ def audit_catalog(now: datetime) -> int:
     """The chore that records new grants, roles and memberships."""
     events = EventLog.objects.values_list("pk", flat=True)
     last = events.last() or 0
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT yres_audit.catch_up()")
+    query("SELECT yres_audit.catch_up()")
     return events.filter(pk__gt=last, source=EventLog.OWN_DATABASE).count()

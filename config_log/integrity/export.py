@@ -14,12 +14,12 @@ from config_log.integrity.logs import (
     ROWS_A_SEAL,
     Log,
     heading,
-    query,
     unpack,
 )
 from config_log.integrity.sealing import seal_logs
 from config_log.integrity.verifying import one_snapshot, seals
 from config_log.models import Seal
+from yres.lib.db.connections import query
 
 # Events can be half a megabyte each.
 ROWS_A_QUERY = ROWS_A_SEAL // 10

@@ -1,7 +1,7 @@
 """The triggers that keep the logs append-only, and retention's way through them.
 
 They are put in place after every `migrate`, since a restored database has lost their grants.
-A higher app adds its own from its `audit_trail.py`.
+A higher app adds its own in its `audit_trail` module.
 """
 
 import re
@@ -13,12 +13,13 @@ from importlib.resources import files
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from psycopg import sql
 
-from config_log.integrity.logs import DIGEST, LOGS, query
+from config_log.integrity.logs import DIGEST, LOGS
 from config_log.models import Amendment, LoadOutcome, Purge, Seal
 from config_log.revisions import Revision
+from yres.lib.db.connections import query
 
 AS_OWNER = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
 _TRIGGER = re.compile(r"^CREATE OR REPLACE TRIGGER (\w+) .* ON (\S+)$", re.MULTILINE)
@@ -94,11 +95,11 @@ def purging() -> Iterator[None]:
 
     The setting only states the intent. The database checks each row's age, and records what went.
     """
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL yres.purging = on")
+    with transaction.atomic():
+        query("SET LOCAL yres.purging = on")
         yield
         # The setting would outlive this block inside a larger transaction.
-        cursor.execute("SET LOCAL yres.purging = off")
+        query("SET LOCAL yres.purging = off")
 
 
 def _restrict(role: str) -> None:

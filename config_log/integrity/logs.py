@@ -5,15 +5,16 @@ lists its sealed columns by name: a column that a model gains later stays outsid
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from django.db import connection, models
+from django.db import models
 
 from config_log.models import Amendment, EventLog, LoadOutcome, ProcessLog, Purge, Seal
+from yres.lib.db.connections import query
 
 # The SQL for the sealed text of a row `r` that has a log's `columns`, and for its hash.
 RECORD = "row_to_json(r)::text"
@@ -143,9 +144,3 @@ def heading(seal: Seal, previous_digest: str) -> str:
 
 def digest_of(seal: Seal, previous_digest: str) -> str:
     return sha256(heading(seal, previous_digest).encode() + seal.entries).hexdigest()
-
-
-def query(statement: str, parameters: Sequence[Any] | dict[str, Any] | None = None) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []

@@ -7,8 +7,9 @@ from datetime import datetime
 from django.db import transaction
 from django.utils import timezone
 
-from config_log.integrity.logs import ENTRY, LOGS, ROWS_A_SEAL, Log, digest_of, query, unpack
+from config_log.integrity.logs import ENTRY, LOGS, ROWS_A_SEAL, Log, digest_of, unpack
 from config_log.models import Seal
+from yres.lib.db.connections import query
 
 logger = logging.getLogger(__name__)
 

@@ -21,10 +21,10 @@ from config_log.integrity.logs import (
     Entry,
     Log,
     digest_of,
-    query,
     unpack,
 )
 from config_log.models import Amendment, Seal
+from yres.lib.db.connections import query
 from yres.lib.errors import Unreadable
 
 MAX_LISTED = 100

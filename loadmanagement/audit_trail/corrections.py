@@ -15,10 +15,11 @@ import msgspec
 from django.db import connection
 
 from config_log.integrity.verifying import MAX_LISTED, Correction, Verification
-from loadmanagement.audit_trail.outcomes import COLUMNS, read_sql
+from loadmanagement.audit_trail.outcomes import COLUMNS
 from loadmanagement.loads.evidence import COUNTS
 from loadmanagement.loads.state import Load
 from loadmanagement.loads.statuses import FailureKind
+from yres.lib.db.statements import query_text
 from yres.lib.input.text import clean
 
 # A row of LoadOutcome.
@@ -31,7 +32,7 @@ _REPORTED_FAILURES = (FailureKind.ERROR, FailureKind.CANCELLED)
 def check(result: Verification) -> None:
     by_environment: dict[int, list[tuple[bool, int, Correction]]] = defaultdict(list)
     with connection.chunked_cursor() as cursor:
-        cursor.execute(read_sql("corrected_loads.sql"))
+        cursor.execute(query_text("loadmanagement.audit_trail", "corrected_loads"))
         for row, outcomes, edited in cursor:
             pairs = [(old, new, _differences(old, new)) for old, new in pairwise(outcomes)]
             changed = {name for *_, names in pairs for name in names}.difference(edited)

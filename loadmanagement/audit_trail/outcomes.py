@@ -4,8 +4,10 @@ import re
 from importlib.resources import files
 
 from config_log.integrity.guards import AS_OWNER
-from config_log.integrity.logs import COPIED_COLUMNS, PURGE_CUTOFF, query
+from config_log.integrity.logs import COPIED_COLUMNS, PURGE_CUTOFF
 from config_log.integrity.verifying import MAX_LISTED, Verification
+from yres.lib.db.connections import query
+from yres.lib.db.statements import query_text
 
 # The outcome of a load `l`, as the SQL for each column of LoadOutcome.
 COLUMNS = {
@@ -17,7 +19,8 @@ _OF_LOAD = ", ".join(COLUMNS.values())
 
 
 def triggers() -> str:
-    return read_sql("triggers.sql").format(
+    template = (files(__package__) / "triggers.sql").read_text()
+    return template.format(
         as_owner=AS_OWNER,
         outcome_columns=", ".join(COLUMNS),
         old_outcome=re.sub(r"\bl\.", "OLD.", _OF_LOAD),
@@ -26,7 +29,7 @@ def triggers() -> str:
 
 
 def compare_with_loads(result: Verification) -> None:
-    statement = read_sql("damaged_loads.sql").format(
+    statement = query_text("loadmanagement.audit_trail", "damaged_loads").format(
         load=_OF_LOAD, outcome=", ".join(f"o.{name}" for name in COLUMNS), cutoff=PURGE_CUTOFF
     )
     damaged = query(statement, [MAX_LISTED])
@@ -34,7 +37,3 @@ def compare_with_loads(result: Verification) -> None:
         result.found(f"Load {load_id} was {what}.")
     if damaged:
         result.damaged += damaged[0][-1] - len(damaged)
-
-
-def read_sql(name: str) -> str:
-    return files(__package__).joinpath(name).read_text()

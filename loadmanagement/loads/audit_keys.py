@@ -5,11 +5,12 @@ Rows keep their keys for longer than we keep loads, so a key may also lead to a 
 
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
 from config_log.events.recording import record_event
 from loadmanagement.models import LoadLog, PackageExecution, PurgedLoad
+from yres.lib.db.connections import query
 
 # Yres does not move its ids past this by itself, since many warehouses keep audit keys in `int` columns.
 MAX_KEY_TO_PASS = 10**9
@@ -49,24 +50,20 @@ def keys_given_for(table_id: int) -> list[int]:
 
 
 def next_key() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT coalesce(pg_sequence_last_value(%s), 0) + 1", [ID_SEQUENCE])
-        return int(cursor.fetchone()[0])
+    [(key,)] = query("SELECT coalesce(pg_sequence_last_value(%s), 0) + 1", [ID_SEQUENCE])
+    return int(key)
 
 
 @transaction.atomic
 def skip_to(first_key: int) -> bool:
     """Give out no key below this one from now on. Says whether that moved the ids, which never go back."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [ID_SEQUENCE])
-        distance = first_key - next_key()
-        if distance > _SAFE_JUMP:
-            cursor.execute("SELECT setval(%s, %s)", [ID_SEQUENCE, first_key - 1])
-        else:
-            # Loads may be passing the mark just now, and setval would then give their ids out again.
-            cursor.execute(
-                "SELECT max(nextval(%s)) FROM generate_series(1, %s::bigint)", [ID_SEQUENCE, distance]
-            )
+    query("SELECT pg_advisory_xact_lock(hashtext(%s))", [ID_SEQUENCE])
+    distance = first_key - next_key()
+    if distance > _SAFE_JUMP:
+        query("SELECT setval(%s, %s)", [ID_SEQUENCE, first_key - 1])
+    else:
+        # New loads may be drawing ids past `first_key` just now, and setval would then give those out again.
+        query("SELECT max(nextval(%s)) FROM generate_series(1, %s::bigint)", [ID_SEQUENCE, distance])
     return distance > 0
 
 

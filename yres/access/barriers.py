@@ -5,17 +5,14 @@ a value of another environment. With one, `ILIKE`, a date or a `LIMIT` can read 
 `readers.sql` makes every view a barrier, so that none is ever open by mistake.
 """
 
-from typing import Any
-
-from django.db import connection
-
 from yres.lib.db import views
+from yres.lib.db.connections import query
 
 _IS_FREE = "internal.confined_to() IS NULL"
 # PostgreSQL knows the login while it plans. So it keeps one side, and makes that an inner join.
 _BY_LOGIN = f"""
     SELECT {{columns}} FROM (SELECT) one
-    LEFT JOIN ({{query}}) free ON {_IS_FREE}
+    LEFT JOIN ({{body}}) free ON {_IS_FREE}
     LEFT JOIN {{copy}} confined ON NOT {_IS_FREE}
     WHERE CASE WHEN {_IS_FREE} THEN free.environment ELSE confined.environment END IS NOT NULL
 """
@@ -32,29 +29,23 @@ def set_barriers(is_any_confined: bool) -> None:
         copy = f"internal.confined_{view.name.replace('.', '_')}"
         if copy in names:
             if not is_any_confined:
-                _execute(f"CREATE OR REPLACE VIEW {view.name} AS {_query_of(copy)}; DROP VIEW {copy}")
+                query(f"CREATE OR REPLACE VIEW {view.name} AS {_body_of(copy)}; DROP VIEW {copy}")
         # An audit event may have no environment, and `_BY_LOGIN` would lose it.
-        elif is_any_confined and "eventlog" not in (query := _query_of(view.name)):
-            _split(view, query, copy)
-        elif bool(_execute(_HAS_BARRIER, view.relation)) != is_any_confined:
-            _execute(f"ALTER VIEW {view.name} SET (security_barrier = {str(is_any_confined).lower()})")
+        elif is_any_confined and "eventlog" not in (body := _body_of(view.name)):
+            _split(view, body, copy)
+        elif bool(query(_HAS_BARRIER, [view.relation])) != is_any_confined:
+            query(f"ALTER VIEW {view.name} SET (security_barrier = {str(is_any_confined).lower()})")
 
 
-def _split(view: views.Installed, query: str, copy: str) -> None:
+def _split(view: views.Installed, body: str, copy: str) -> None:
     """The barrier moves to a copy of the view, which only confined logins read."""
-    _execute(f"CREATE VIEW {copy} WITH (security_barrier) AS {query}")
+    query(f"CREATE VIEW {copy} WITH (security_barrier) AS {body}")
     # With this mark, a migration hollows it out and drops it like the others.
-    _execute(f"COMMENT ON VIEW {copy} IS %s", view.mark)
-    columns = ", ".join(_COLUMN.format(name) for (name,) in _execute(_COLUMNS, view.relation))
-    by_login = _BY_LOGIN.format(columns=columns, query=query, copy=copy)
-    _execute(f"CREATE OR REPLACE VIEW {view.name} AS {by_login}")
+    query(f"COMMENT ON VIEW {copy} IS %s", [view.mark])
+    columns = ", ".join(_COLUMN.format(name) for (name,) in query(_COLUMNS, [view.relation]))
+    by_login = _BY_LOGIN.format(columns=columns, body=body, copy=copy)
+    query(f"CREATE OR REPLACE VIEW {view.name} AS {by_login}")
 
 
-def _query_of(view: str) -> str:
-    return _execute("SELECT rtrim(pg_get_viewdef(%s::regclass), ';')", view)[0][0]
-
-
-def _execute(statement: str, *parameters: Any) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters or None)
-        return cursor.fetchall() if cursor.description else []
+def _body_of(view: str) -> str:
+    return query("SELECT rtrim(pg_get_viewdef(%s::regclass), ';')", [view])[0][0]

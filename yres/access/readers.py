@@ -13,6 +13,7 @@ from config_log.events.recording import record_event
 from config_log.models import Environment
 from yres.access.barriers import set_barriers
 from yres.lib.db import views
+from yres.lib.db.connections import query
 from yres.lib.errors import Conflict, InvalidInput
 
 # PostgreSQL would cut a longer name short.
@@ -31,11 +32,11 @@ _CREATE = """
     ALTER ROLE {reader} SET from_collapse_limit = 11;
 """
 _IS_ANY_CONFINED = """
-    SELECT FROM pg_auth_members reader JOIN pg_auth_members confined USING (member)
+    SELECT 1 FROM pg_auth_members reader JOIN pg_auth_members confined USING (member)
     WHERE pg_get_userbyid(reader.roleid) = %s
       AND pg_get_userbyid(confined.roleid) ~ '^readers_of_.* in [0-9]+$' AND NOT confined.admin_option
 """
-_MAY_READ = "SELECT WHERE has_table_privilege(%s, %s::oid, 'SELECT')"
+_MAY_READ = "SELECT 1 WHERE has_table_privilege(%s, %s::oid, 'SELECT')"
 
 
 @transaction.atomic
@@ -98,18 +99,15 @@ def _confinement(name: str) -> str:
 
 
 def _exists(role: str) -> bool:
-    return _holds("SELECT FROM pg_roles WHERE rolname = %s", role)
+    return _holds("SELECT 1 FROM pg_roles WHERE rolname = %s", role)
 
 
-def _holds(query: str, *parameters: Any) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(query, parameters)
-        return cursor.rowcount > 0
+def _holds(statement: str, *parameters: Any) -> bool:
+    return bool(query(statement, parameters))
 
 
 def _execute(template: str, **parts: sql.Composable) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(sql.SQL(template).format(group=sql.Identifier(_group()), **parts).as_string())
+    query(sql.SQL(template).format(group=sql.Identifier(_group()), **parts).as_string())
 
 
 def _cause(error: ProgrammingError) -> str:

@@ -14,6 +14,7 @@ from psycopg import sql
 from config_log.actors import current_actor
 from config_log.events.recording import record_event
 from loadmanagement.loads import audit_keys
+from yres.lib.db.connections import query
 from yres.lib.errors import StackError
 from yres.models import ApiKey
 from yres.stack import schema
@@ -86,8 +87,7 @@ def restore(file: Path) -> str:
         _run(command, pg_restore.environment, "Nothing was restored")
     audit_keys.skip_to(audit_keys.next_key() + audit_keys.KEYS_SKIPPED_BY_RESTORE)
     schema.migrate()
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE")
+    query("ANALYZE")
     return _record_restore(file, re.findall(r"Archive created at (\S+ \S+)", "\n".join(contents))[0])
 
 
@@ -108,33 +108,29 @@ def _record_restore(file: Path, made_at: str) -> str:
 def _refuse_data() -> None:
     signs = {apps.get_model(label)._meta.db_table for label in SIGNS_OF_USE}
     harmless = _our_tables() - signs
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT schemaname, tablename FROM pg_tables"
-            " WHERE schemaname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
-        )
-        for namespace, table in cursor.fetchall():
-            if namespace == AUDIT_SCHEMA or (namespace == "public" and table in harmless):
-                continue
-            cursor.execute(
-                sql.SQL("SELECT FROM {} LIMIT 1").format(sql.Identifier(namespace, table)).as_string()
+    tables = query(
+        "SELECT schemaname, tablename FROM pg_tables"
+        " WHERE schemaname NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"
+    )
+    for namespace, table in tables:
+        if namespace == AUDIT_SCHEMA or (namespace == "public" and table in harmless):
+            continue
+        if query(f"SELECT 1 FROM {sql.Identifier(namespace, table).as_string()} LIMIT 1"):
+            raise StackError(
+                f"This database already holds data (in {table}): "
+                "restore with a new YRES_DATA_DIR, or the DATABASE_URL of an empty database."
             )
-            if cursor.rowcount:
-                raise StackError(
-                    f"This database already holds data (in {table}): "
-                    "restore with a new YRES_DATA_DIR, or the DATABASE_URL of an empty database."
-                )
 
 
 def _drop_empty_installation(schemas: list[str]) -> None:
     """An earlier command may have migrated this database, perhaps further than the backup goes."""
     if schema.is_blank():
         return
-    with transaction.atomic(), connection.cursor() as cursor:
+    with transaction.atomic():
         # The audit's schema goes first, or its trigger would log each drop to a table that is dropped too.
         for kind, names in (("SCHEMA", [AUDIT_SCHEMA, *schemas]), ("TABLE", _our_tables())):
             for name in names:
-                cursor.execute(f"DROP {kind} IF EXISTS {sql.Identifier(name).as_string()} CASCADE")
+                query(f"DROP {kind} IF EXISTS {sql.Identifier(name).as_string()} CASCADE")
 
 
 def _our_tables() -> set[str]:

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, connections
 
+from yres.lib.db.connections import query
 from yres.lib.errors import StackError
 from yres.stack.programs import OLDEST_VERSION
 
@@ -32,9 +33,7 @@ def migrate() -> None:
 
 
 def _refuse_unfit_database() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SHOW server_encoding")
-        (encoding,) = cursor.fetchone()
+    [(encoding,)] = query("SHOW server_encoding")
     if encoding != "UTF8":
         raise StackError(f"The database is in {encoding}, which cannot hold every report: create it in UTF8.")
     if (version := server_version()) < OLDEST_VERSION:
@@ -53,18 +52,15 @@ def is_blank() -> bool:
 
 def missing_grant() -> str | None:
     """What an administrator must run before this role can migrate, if anything."""
-    with connection.cursor() as cursor:
-        cursor.execute(_RIGHTS, [settings.SERVICE_ROLE or ""] * 2)
-        role, database, in_database, in_public, service, has_service = cursor.fetchone()
-    needed = [
-        *([] if in_database else [f"GRANT CREATE ON DATABASE {database} TO {role};"]),
-        *([] if in_public else [f"GRANT ALL ON SCHEMA public TO {role};"]),
-        *(
-            [f"CREATE ROLE {service} LOGIN PASSWORD '...';"]
-            if settings.SERVICE_ROLE and not has_service
-            else []
-        ),
-    ]
+    [rights] = query(_RIGHTS, [settings.SERVICE_ROLE or ""] * 2)
+    role, database, in_database, in_public, service, has_service = rights
+    needed = []
+    if not in_database:
+        needed.append(f"GRANT CREATE ON DATABASE {database} TO {role};")
+    if not in_public:
+        needed.append(f"GRANT ALL ON SCHEMA public TO {role};")
+    if settings.SERVICE_ROLE and not has_service:
+        needed.append(f"CREATE ROLE {service} LOGIN PASSWORD '...';")
     if not needed:
         return None
     return (

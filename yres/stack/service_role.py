@@ -8,9 +8,10 @@ from django.db import connections, transaction
 from psycopg import sql
 
 from loadmanagement.loads.audit_keys import ID_SEQUENCE
+from yres.lib.db.connections import query
 
 HAS_DEFAULTS = """
-    SELECT FROM pg_default_acl, aclexplode(defaclacl) AS acl
+    SELECT 1 FROM pg_default_acl, aclexplode(defaclacl) AS acl
     WHERE pg_get_userbyid(defaclrole) = current_user AND pg_get_userbyid(acl.grantee) = %s
 """
 
@@ -36,30 +37,22 @@ GRANTS = """
 """
 
 
-def grant_service_role(using: str = "default", **signal: Any) -> None:
+@transaction.atomic
+def grant_service_role(**signal: Any) -> None:
     """Runs before migrations, and only once for a role, so that what is revoked later stays revoked."""
-    if not settings.SERVICE_ROLE:
+    if not settings.SERVICE_ROLE or query(HAS_DEFAULTS, [settings.SERVICE_ROLE]):
         return
-    with transaction.atomic(using), connections[using].cursor() as cursor:
-        cursor.execute(HAS_DEFAULTS, [settings.SERVICE_ROLE])
-        if cursor.rowcount:
-            return
-        role = sql.Identifier(settings.SERVICE_ROLE)
-        cursor.execute(sql.SQL(GRANTS).format(role=role).as_string())
-        cursor.execute(OWN_SCHEMAS)
-        for (name,) in cursor.fetchall():
-            cursor.execute(sql.SQL(READ_EXISTING).format(schema=sql.Identifier(name), role=role).as_string())
+    role = sql.Identifier(settings.SERVICE_ROLE)
+    query(sql.SQL(GRANTS).format(role=role).as_string())
+    for (name,) in query(OWN_SCHEMAS):
+        query(sql.SQL(READ_EXISTING).format(schema=sql.Identifier(name), role=role).as_string())
 
 
-def grant_moving_load_ids(using: str = "default", **signal: Any) -> None:
+def grant_moving_load_ids(**signal: Any) -> None:
     """Runs after migrations. Linking a warehouse table moves this one sequence past the keys in it."""
-    if not settings.SERVICE_ROLE:
-        return
-    with connections[using].cursor() as cursor:
-        cursor.execute("SELECT to_regclass(%s)", [ID_SEQUENCE])
-        if cursor.fetchone()[0]:
-            names = map(sql.Identifier, [ID_SEQUENCE, settings.SERVICE_ROLE])
-            cursor.execute(sql.SQL("GRANT UPDATE ON SEQUENCE {} TO {}").format(*names).as_string())
+    if settings.SERVICE_ROLE and query("SELECT 1 WHERE to_regclass(%s) IS NOT NULL", [ID_SEQUENCE]):
+        names = map(sql.Identifier, [ID_SEQUENCE, settings.SERVICE_ROLE])
+        query(sql.SQL("GRANT UPDATE ON SEQUENCE {} TO {}").format(*names).as_string())
 
 
 def become_service() -> None:

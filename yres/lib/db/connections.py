@@ -1,6 +1,9 @@
-"""How we connect to PostgreSQL, and how to tell that it is out of reach."""
+"""How we connect to PostgreSQL, run a plain statement, and tell that the server is out of reach."""
 
-from django.db import Error, InterfaceError, OperationalError
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import Error, InterfaceError, OperationalError, connection
 from psycopg.errors import DatabaseError, ProgramLimitExceeded, ReadOnlySqlTransaction
 
 # A server that vanishes without a word, as in a failover, is given up on within a minute. By the system's
@@ -12,6 +15,15 @@ NETWORK_OPTIONS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
+
+
+def query(
+    statement: str, parameters: Sequence[Any] | Mapping[str, Any] | None = None
+) -> list[tuple[Any, ...]]:
+    """Run a statement on Django's connection, and give its rows if it has any."""
+    with connection.cursor() as cursor:
+        cursor.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else []
 
 
 def is_outage(error: BaseException) -> bool:

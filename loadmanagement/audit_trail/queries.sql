@@ -1,3 +1,13 @@
+-- name: corrected_loads
+-- Each load that has several outcomes: its row, its outcomes from the oldest, and the columns that were edited
+-- while AllowSettingsUpdates was on.
+SELECT to_json(l)::text,
+       (SELECT json_agg(o ORDER BY o.id) FROM config_log_loadoutcome o WHERE o.load_id = l.id),
+       ARRAY(SELECT unnest(changed_columns) FROM config_log_amendment WHERE log = 'LoadLog' AND row_id = l.id)
+FROM loadmanagement_loadlog l
+WHERE l.id IN (SELECT load_id FROM config_log_loadoutcome GROUP BY load_id HAVING count(*) > 1);
+
+-- name: damaged_loads
 -- Loads that differ from their newest outcome, and outcomes whose load went with no record of that.
 WITH suspect AS MATERIALIZED (
     SELECT coalesce(l.id, o.load_id) AS load_id, o.happened_at,
@@ -20,4 +30,4 @@ WHERE what <> 'removed' OR NOT (
           AND happened_at < {cutoff}
     )
 )
-ORDER BY load_id LIMIT %s
+ORDER BY load_id LIMIT %s;
