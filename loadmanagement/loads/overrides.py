@@ -16,7 +16,7 @@ from yres.lib.input.text import clean, clean_log
 def release_load(load: LoadLog, *, reason: str, actor: str) -> None:
     """Free a load's table, and fail the load if it is open. The run's real result still replaces this."""
     reason = required_reason(reason)
-    locked = LockedLoads([load.table_id], timezone.now())
+    locked = _lock(load.table_id)
     current = locked.get(load.table_id, load.pk)
     if current is None:
         raise Conflict(f"Load {load.pk} has ended, so there is nothing to release.")
@@ -39,7 +39,7 @@ def release_load(load: LoadLog, *, reason: str, actor: str) -> None:
 def set_watermark(table: UsedTable, latest_record: str, *, reason: str, actor: str) -> None:
     """Set a table's watermark, and void its loads so far."""
     reason = required_reason(reason)
-    locked = LockedLoads([table.pk], timezone.now())
+    locked = _lock(table.pk)
     before = locked.tables[table.pk].latest_record
     if before and latest_record == clean(before) != before:
         raise InvalidInput("latest_record is the watermark with its secret masked. Give the whole value.")
@@ -53,6 +53,13 @@ def set_watermark(table: UsedTable, latest_record: str, *, reason: str, actor: s
         detail=detail,
         actor=actor,
     )
+
+
+def _lock(table_id: int) -> LockedLoads:
+    locked = LockedLoads([table_id], timezone.now())
+    if table_id not in locked.tables:
+        raise Conflict(f"Table {table_id} has been merged or deleted just now.")
+    return locked
 
 
 def required_reason(reason: str) -> str:

@@ -7,6 +7,7 @@ from django.utils import timezone
 from config_log.integrity.sealing import seal_logs
 from config_log.integrity.verifying import verify
 from config_log.models import EventLog
+from loadmanagement.loads.overrides import release_load, set_watermark
 from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, PurgedLoad, TableSize, UsedTable
 from monitoring.alerts.models import Incident, Symptom
 from monitoring.tasks import do_chores
@@ -15,6 +16,7 @@ from tests.support.callers import NIGHT, Api, at, named
 from tests.support.staff import Page, Staff, ago
 from yres.access.keys import create_key
 from yres.lib.api.callers import Scope
+from yres.lib.errors import Conflict
 
 PAIRS = "loadmanagement/possibleduplicate/"
 
@@ -83,6 +85,18 @@ def test_when_the_latest_load_is_voided_the_next_gives_the_watermark_in_any_orde
     assert UsedTable.objects.get().latest_record == "200"
     next_load = LoadLog.objects.get(pipeline_id="b")
     assert (next_load.good, next_load.watermark_note) == (True, None)
+
+
+def test_an_operator_is_refused_when_the_table_is_merged_under_their_hands(api):
+    api.load("a", "orders")
+    load = LoadLog.objects.get(pk=api.load("b", "old")["load_id"])
+    table = load.table
+    merge(api)
+
+    with pytest.raises(Conflict, match="merged or deleted just now"):
+        set_watermark(table, "5", reason="Counted", actor="ann")
+    with pytest.raises(Conflict, match="merged or deleted just now"):
+        release_load(load, reason="It hangs", actor="ann")
 
 
 def test_a_time_that_was_held_back_stays_so_in_a_merged_table_that_has_no_watermark(api):
