@@ -13,10 +13,10 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "yres.settings")
 logger = logging.getLogger(__name__)
 
 
-class Chore(Task):
+class OneAtATime(Task):
     """A task that is skipped while the same call is still running in this worker.
 
-    A chore that hangs therefore takes one thread, however often beat sends it, and the others go on.
+    A task that hangs therefore takes one thread, however often beat sends it, and the others go on.
     """
 
     _running: set[str] = set()
@@ -35,7 +35,7 @@ class Chore(Task):
             self._running.discard(call)
 
 
-app = Celery("yres", task_cls=Chore)
+app = Celery("yres", task_cls=OneAtATime)
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 app.set_default()

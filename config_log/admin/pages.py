@@ -8,14 +8,12 @@ from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import reverse
 
-from config_log.admin.policy import may
 from config_log.admin.viewer import viewer_of
 
 Row = TypeVar("Row")
@@ -24,12 +22,6 @@ Row = TypeVar("Row")
 def require(request: HttpRequest, *permissions: str) -> None:
     """In the viewer's environment, and in any that the page follows a link to later."""
     viewer_of(request).require(*permissions)
-
-
-def require_everywhere(request: HttpRequest, *permissions: str) -> None:
-    """For a page that shows or changes all environments at once."""
-    if not all(may(request.user, permission, None) for permission in permissions):
-        raise PermissionDenied
 
 
 def find(request: HttpRequest, rows: QuerySet[Any], key: int | None) -> Any:

@@ -1,23 +1,19 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.text import Truncator
 
 from config_log.admin import formats
-from config_log.admin.base import LogAdmin
+from config_log.admin.base import ChoiceFilter, LogAdmin
 from config_log.admin.days import DaysFilter
 from config_log.models import EventLog, Topic
 
 
-class TopicFilter(admin.SimpleListFilter):
+class TopicFilter(ChoiceFilter):
     title = parameter_name = "topic"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return Topic.choices
-
-    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
-        return queryset.filter(topic=self.value()) if self.value() else queryset
+    conditions = {topic.value: (topic.label, Q(topic=topic)) for topic in Topic}
 
 
 @admin.register(EventLog)

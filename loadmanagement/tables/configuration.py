@@ -21,6 +21,7 @@ MAX_TRIGGERS = 100
 MAX_NAMES = 1000
 
 NAME = ("source", "schema", "table")
+# These lead the columns of an export. The other settings follow in the model's order.
 _FIRST = (*NAME, "target", "load_type", "source_type", "script", "triggers", "active", "timeout_seconds")
 SETTINGS = {name: settings_of(UsedTable)[name] for name in _FIRST} | settings_of(UsedTable)
 
@@ -48,19 +49,20 @@ def read_script(value: Any) -> str | None:
 
 
 def _triggers(value: Any) -> list[str]:
-    is_plain = isinstance(value, str) and not value.lstrip().startswith("[")
-    names = re.split(r"[,;\n]", value) if is_plain else values.array(value)
-    if len(names) > MAX_TRIGGERS:
-        raise Unreadable(f"holds more than {MAX_TRIGGERS} names")
-    return list(filter(None, map(values.name, names)))
+    return _names(value, MAX_TRIGGERS, json_start=r"\s*\[")
 
 
 def table_names(value: Any) -> list[str]:
-    # A name may start with a bracket too.
-    is_plain = isinstance(value, str) and not re.match(r'\s*\[\s*["\]]', value)
+    # A bracket alone does not show JSON here, since it may start a name such as `[dbo].[orders]`.
+    return _names(value, MAX_NAMES, json_start=r'\s*\[\s*["\]]')
+
+
+def _names(value: Any, limit: int, json_start: str) -> list[str]:
+    """A list, its JSON text, or names with commas, semicolons or line breaks between them."""
+    is_plain = isinstance(value, str) and not re.match(json_start, value)
     names = re.split(r"[,;\n]", value) if is_plain else values.array(value)
-    if len(names) > MAX_NAMES:
-        raise Unreadable(f"holds more than {MAX_NAMES:,} names")
+    if len(names) > limit:
+        raise Unreadable(f"holds more than {limit:,} names")
     return list(filter(None, map(values.name, names)))
 
 
@@ -112,7 +114,7 @@ _BY_SPELLING = {plain(spelling): p.name for p in PARAMETERS for spelling in (p.n
 
 
 def read_change(given: Any) -> Reading:
-    """As everywhere, an empty text is no value. So it is null that empties a field."""
+    """The settings in a PATCH. Null gives one its default, and an empty text leaves it as it is."""
     reading = PARAMETERS.read(given)
     for spelling, value in given.items():
         if (name := setting_named(spelling)) and name not in reading.values:

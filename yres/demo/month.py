@@ -29,6 +29,8 @@ _SHOP_INTERVAL = timedelta(hours=3)
 _SHOP_ROUNDS = [*range(24), *range(24, 8 * NIGHTS, 8)]
 # By then the last night and its rerun are over.
 _LENGTH_OF_NIGHT = timedelta(hours=1)
+# A table that loads by delta holds about a year of them.
+_DELTAS_HELD = 365
 
 # Takes a workflow's name, its trigger and its start.
 Begin = Callable[[str, str, datetime], Orchestrator]
@@ -38,6 +40,7 @@ Begin = Callable[[str, str, datetime], Orchestrator]
 def fill_demo(now: datetime) -> bool:
     """Make the demo, whole or not at all. An environment of that name which has tables is left alone."""
     Environment.objects.get_or_create(name__iexact=NAME, defaults={"name": NAME, "alerts_enabled": False})
+    # Locked, so that of two machines that start together only one fills it.
     environment = Environment.objects.select_for_update(no_key=True).get(name__iexact=NAME)
     if environment.tables.exists():
         return False
@@ -58,7 +61,7 @@ def fill_demo(now: datetime) -> bool:
     play_held_up_chain(environment, now)
     run_checks(environment)
     add_products(environment)
-    report_sizes(environment)
+    _report_sizes(environment)
     first_night = last_night - timedelta(days=NIGHTS - 1)
     record_the_past(environment, first_night, now - 22 * _SHOP_INTERVAL, now)
     update_forecasts(now)
@@ -117,15 +120,11 @@ def _play_shop(begin: Begin, start: datetime, rounds_ago: int) -> None:
     shop.finish()
 
 
-# A table that loads by delta holds about a year of them.
-_DELTAS_HELD = 365
-
-
-def report_sizes(environment: Environment) -> None:
+def _report_sizes(environment: Environment) -> None:
     """As pipelines do for a warehouse that Yres does not connect to."""
     registered = {table.target: table for table in environment.tables.all()}
     for table in estate.TABLES:
-        if rows := table.rows * (_DELTAS_HELD if table.load_type == "DELTA" else 1):
-            report_size(
-                registered[table.target], table_bytes=rows * 240, index_bytes=rows * 56, record_count=rows
-            )
+        rows = table.rows * (_DELTAS_HELD if table.load_type == "DELTA" else 1)
+        report_size(
+            registered[table.target], table_bytes=rows * 240, index_bytes=rows * 56, record_count=rows
+        )

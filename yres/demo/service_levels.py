@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from config_log.models import Environment
+from loadmanagement.loads.mending import first_mender
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog
 from monitoring.alerts.deadlines.periods import new_period
@@ -46,11 +47,12 @@ def record_the_past(
 
 def _resolved_incidents(environment: Environment, now: datetime) -> None:
     """One for each workflow's failures that were mended before yesterday."""
-    loads = LoadLog.objects.filter(environment=environment, finished_at__lt=now - timedelta(days=1))
+    yesterday = now - timedelta(days=1)
+    failed = LoadLog.objects.filter(environment=environment, status=Status.FAILED)
     by_workflow: dict[int | None, list[Symptom]] = {}
-    for load in loads.filter(status=Status.FAILED).select_related("table").order_by("finished_at"):
-        mending = loads.filter(table=load.table, good=True, happened_at__gt=load.finished_at)
-        if mended_at := mending.order_by("happened_at").values_list("finished_at", flat=True).first():
+    for load in failed.select_related("table").order_by("finished_at"):
+        mender = first_mender(load)
+        if mender and (mended_at := mender.finished_at) and mended_at < yesterday:
             symptom = Symptom(table=load.table, load=load, kind=IncidentKind.FAILED, name=str(load.table))
             symptom.detail, symptom.since = headline(load.error or ""), load.finished_at or now
             symptom.cleared_at, symptom.recovered = mended_at + _UNTIL_THE_NEXT_SWEEP, True

@@ -1,5 +1,3 @@
-from zoneinfo import ZoneInfo
-
 from .source import env
 
 # Ours come in the order of their layers, the highest first. A feature is listed so that Django finds its
@@ -52,7 +50,5 @@ INSTALLED_APPS = [
     "axes",
 ]
 
-TIME_ZONE = env.parsed(
-    "YRES_TIME_ZONE", "UTC", lambda name: ZoneInfo(name).key, "a zone such as Europe/Paris"
-)
+TIME_ZONE = env.zone("YRES_TIME_ZONE", "UTC")
 USE_I18N = False

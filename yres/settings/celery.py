@@ -65,8 +65,8 @@ CELERY_WORKER_CONSUMER = "yres.server.reconnecting:Consumer"
 # No task is acknowledged late, so this cancels none. Unset, it warns at every reconnection.
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True
 
-# Chores wait on the database or the network, so threads do, and one process is enough.
-# There is a thread for every chore and running job, and `yres.celery.Chore` lets none take a second.
+# Tasks wait on the database or the network, so threads do, and one process is enough.
+# There is a thread for every task and running job, and `yres.celery.OneAtATime` lets none take a second.
 CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = len(CELERY_BEAT_SCHEDULE) + 4 * JOBS_OF_A_KIND + 4
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False

@@ -3,7 +3,6 @@
 import os
 import re
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from .apps import TIME_ZONE
 from .source import env
@@ -17,9 +16,7 @@ def _warehouse(variable: str) -> dict[str, Any]:
         "url": env.str(variable),
         "environment": env.str(f"{variable}_ENVIRONMENT", "Production"),
         "writable": env.bool(f"{variable}_WRITABLE", False),
-        "time_zone": env.parsed(
-            f"{variable}_TIME_ZONE", TIME_ZONE, lambda name: ZoneInfo(name).key, "a zone such as Europe/Paris"
-        ),
+        "time_zone": env.zone(f"{variable}_TIME_ZONE", TIME_ZONE),
         "timeout_seconds": env.float(f"{variable}_TIMEOUT_SECONDS", 60),
     }
 

@@ -3,10 +3,11 @@
 import builtins
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from io import StringIO
 from pathlib import Path
 from typing import TypeVar
+from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import parse_stream
@@ -51,14 +52,17 @@ class Variables:
     def str(self, name: builtins.str, default: builtins.str = "") -> builtins.str:
         return self.parsed(name, default, str, "text")
 
-    def list(self, name: builtins.str, default: Sequence[builtins.str] = ()) -> builtins.list[builtins.str]:
-        return [item.strip() for item in self.str(name).split(",") if item.strip()] or [*default]
+    def list(self, name: builtins.str) -> builtins.list[builtins.str]:
+        return [item.strip() for item in self.str(name).split(",") if item.strip()]
 
     def bool(self, name: builtins.str, default: builtins.bool) -> builtins.bool:
         return self.parsed(name, default, lambda text: TRUTH[text.lower()], "true or false")
 
     def int(self, name: builtins.str, default: builtins.int) -> builtins.int:
         return self.parsed(name, default, lambda text: _positive(int(text)), "a whole number above 0")
+
+    def zone(self, name: builtins.str, default: builtins.str) -> builtins.str:
+        return self.parsed(name, default, lambda text: ZoneInfo(text).key, "a zone such as Europe/Paris")
 
     def float(self, name: builtins.str, default: builtins.float) -> builtins.float:
         return self.parsed(name, default, lambda text: _positive(float(text)), "a number above 0")

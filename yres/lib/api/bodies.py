@@ -16,7 +16,8 @@ MAX_BODY_BYTES = 10 * 1024 * 1024
 TOO_LARGE = f"The body is larger than {MAX_BODY_BYTES // 1024**2} MB. Send it in parts."
 BROKE_OFF = "The body broke off before its end. Send this again."
 
-# Of a body that is too large, this much of the end is still looked at, if it comes within this distance.
+# A body that is too large may still report a failure at its end. `read_ends` keeps this much of that end,
+# and skips at most `MAX_SKIPPED_BYTES` to get there.
 END_BYTES = 1024 * 1024
 MAX_SKIPPED_BYTES = 10 * MAX_BODY_BYTES
 
@@ -41,7 +42,8 @@ def read_bytes(request: HttpRequest) -> bytes:
     except _UNREADABLE as error:
         raise InvalidInput(f"The body cannot be read: {error}.") from None
     request.META[_READ_SO_FAR] = body, source
-    _check_size(len(body))
+    if len(body) > MAX_BODY_BYTES:
+        raise TooLarge(TOO_LARGE)
     return body
 
 
@@ -94,8 +96,3 @@ def unzipped_size(body: IO[bytes]) -> int:
         size = max(size, int.from_bytes(body.read(4), "little"))
     body.seek(0)
     return size
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLarge(TOO_LARGE)

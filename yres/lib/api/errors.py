@@ -9,8 +9,7 @@ from django.db import Error
 from django.http import Http404, HttpRequest, HttpResponse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework.exceptions import APIException, ValidationError
-from rest_framework.fields import get_error_detail
+from rest_framework.exceptions import APIException
 
 from yres.lib.api.replies import reply
 from yres.lib.db.connections import is_outage
@@ -47,26 +46,19 @@ def handle_exception(error: Exception, context: Any = None) -> HttpResponse | No
             return unavailable(error)
         case Http404() | django_errors.ObjectDoesNotExist():
             return refuse("id: there is no such thing in this key's environment.", 404)
-        case ValidationError():
-            return refuse(" ".join(_sentences(error.detail)), 400)
         case django_errors.ValidationError():
-            return refuse(" ".join(_sentences(get_error_detail(error))), 400)
+            return refuse(" ".join(_sentences(error)), 400)
         case APIException():
             challenge = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
             return refuse(str(error.detail), error.status_code, challenge)
     return None
 
 
-def _sentences(detail: Any, field: str = "") -> Iterator[str]:
-    if isinstance(detail, dict):
-        for name, item in detail.items():
-            is_general = name in ("non_field_errors", django_errors.NON_FIELD_ERRORS)
-            yield from _sentences(item, field if is_general else f"{field}.{name}".lstrip("."))
-    elif isinstance(detail, list):
-        for item in detail:
-            yield from _sentences(item, field)
-    else:
-        yield f"{field}: {detail}" if field else str(detail)
+def _sentences(error: django_errors.ValidationError) -> Iterator[str]:
+    """A model's objections, each after the name of its field."""
+    for field, errors in error.update_error_dict({}).items():
+        for message in django_errors.ValidationError(errors).messages:
+            yield message if field == django_errors.NON_FIELD_ERRORS else f"{field}: {message}"
 
 
 @csrf_exempt
