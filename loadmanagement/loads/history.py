@@ -55,7 +55,10 @@ class History:
     def __init__(
         self, table: Table, read_since: Callable[[int, datetime, datetime], list[Load]], until: datetime = END
     ) -> None:
-        """`read_since` gives the loads that reported in a period, and the watermark's setter before it."""
+        """`read_since` gives the loads that reported in a period, and the last before it to set a watermark.
+
+        Loads that reported after `until` are not read.
+        """
         self.table = table
         self.loads: dict[int, Load] = {}
         # Those that are open or hold the table.
@@ -65,7 +68,7 @@ class History:
         # Where the loads from before a watermark was set by hand must be judged again, if any has changed.
         self.superseded_from: Position | None = None
         self._read_since, self._until = read_since, until
-        # No stored load has reported after this, so judging from a later time on needs no read.
+        # No stored load has reported after this, so judging from a later time needs no read.
         self._stored_until = table.last_report_at
         # All loads that reported from this time on are in memory.
         self._complete_since: datetime | None = None
@@ -95,7 +98,8 @@ class History:
     def put(self, load: Load) -> None:
         """Keep a load that is new or has changed."""
         before = self.loads.get(load.id)
-        # A failure after a success is judged by itself, to see whether it takes the watermark back.
+        # Judge before and after a failure that follows a success. If the watermark then differs, it was this
+        # failure that took it back, and not another report of the batch.
         if withdraws := load.success_is_withdrawn and not (before and before.success_is_withdrawn):
             self.judge()
             before = self.loads.get(load.id)
@@ -113,6 +117,7 @@ class History:
             self.judge()
 
     def judge_again(self, since: datetime, load_id: int = 0) -> None:
+        """Have the next `judge` begin no later than this position."""
         self._changed_from = min(self._changed_from or (since, load_id), (since, load_id))
 
     def latest_heard(self, load: Load) -> datetime | None:
@@ -227,6 +232,7 @@ class History:
 
     def _judge_values(self, loads: list[Load], position: Position) -> None:
         scale = self.table.scale
+        # Keep the watermarks from before the position, and always the one that is dated at `BEGINNING`.
         del self._watermarks[bisect_left(self._watermarks, max(position, (BEGINNING, 2**63))) :]
         for load in loads:
             if load.overruled or load.is_open or judging.position_of(load) < position:
@@ -239,6 +245,7 @@ class History:
                 self._watermarks.append(watermark)
 
     def _move_watermark(self) -> None:
+        """Give the table its latest watermark. If a failure took the old one back, note that on its load."""
         table = self.table
         before, setter = table.latest_record, self.loads.get(table.watermark_load_id or 0)
         if self._until < END and self._complete_since and table.watermark_load_id and not setter:
@@ -250,7 +257,7 @@ class History:
         )
         if before and setter and before != table.latest_record:
             cause_id = setter.voided_by_id or (setter.id if setter.success_is_withdrawn else None)
-            if cause_id in self.loads and cause_id:
+            if cause_id and cause_id in self.loads:
                 self.revise(cause_id, lowered_from=clean(before))
 
     def _watermark_set_by(self, load: Load) -> Watermark | None:
@@ -292,7 +299,10 @@ def _judged_facts(load: Load) -> tuple[Any, ...]:
 
 
 def _dates_table(load: Load) -> bool:
-    """An open load that has sent only steps may yet send its start, which they must not make look stale."""
+    """Whether the load counts for the table's `last_load_at`.
+
+    An open load that has sent only steps does not. Its own start may still arrive, and would look stale.
+    """
     return load.status != Status.SKIPPED and bool(load.started_at or load.planned_at or not load.is_open)
 
 

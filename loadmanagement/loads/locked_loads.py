@@ -158,7 +158,10 @@ class LockedLoads:
         return None
 
     def rival(self, load: Load) -> Load | None:
-        """A load that has begun on a partner of this holder's table, from before they shared a lock."""
+        """Another load that holds a partner of this load's table and has started.
+
+        Two tables can each have a holder if both were taken before the two were known to be one.
+        """
         if not (load.is_open and load.holds_lock):
             return None
         holders = filter(None, map(self.holder, self.partners(load.table_id)[1:]))
@@ -212,7 +215,7 @@ class LockedLoads:
         return state.ask_for_lock(load, holder)
 
     def hand_watermark(self, load: Load, *, is_answered: bool = False) -> Load:
-        """As a load is planned or starts, note whose value is the watermark: they are voided together.
+        """As a load is planned or starts, note which load gave the watermark. If that is voided, so is this.
 
         `is_answered` says that the caller gets the watermark in its reply, whatever its own clock says.
         """
@@ -312,7 +315,11 @@ class LockedLoads:
         return last_sign <= self.now - timeout
 
     def _follow_handed_values(self, before: Load, load: Load) -> None:
-        """Judging goes by times, so it would miss a run that was refused or whose clock is far behind."""
+        """Judge further back if this change may void a load by the watermark that it was handed.
+
+        Judging reads only the loads from the changed one's time on. A load that was handed its value can be
+        dated earlier, if its clock is slow or it was refused the table and so was not moved.
+        """
         history = self._histories[load.table_id]
         if load.success_is_withdrawn and not before.success_is_withdrawn and load.id in self._stored_ids:
             since = earliest_time(load)

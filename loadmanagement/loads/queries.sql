@@ -66,7 +66,7 @@ SELECT to_json(l)::text FROM loadmanagement_loadlog l WHERE id = %(load)s::bigin
 SELECT nextval('loadmanagement_loadlog_id_seq') FROM generate_series(1, (SELECT %(count)s::integer));
 
 -- name: write_loads
--- Insert or update loads. `LockedLoads` fills in the columns.
+-- Insert or update loads. `rows.py` fills in the columns.
 INSERT INTO loadmanagement_loadlog ({columns})
 SELECT {columns} FROM json_populate_recordset(NULL::loadmanagement_loadlog, %(loads)s::json)
 ON CONFLICT (id) DO UPDATE SET ({columns}) = ({new_values});

@@ -92,7 +92,7 @@ class Load(Struct, frozen=True, kw_only=True, dict=True):
         if result := self.result:
             return result
         if presumed := self.presumption:
-            # A start that was still on its way when the workflow ended.
+            # If a start has arrived since its workflow ended, the load did run after all.
             started = presumed.kind == FailureKind.NOT_STARTED and self.evidence.started_at
             kind = FailureKind.UNFINISHED if started else presumed.kind
             return Verdict(Status.FAILED, presumed.at, kind, presumed.reason)
@@ -136,7 +136,7 @@ class Load(Struct, frozen=True, kw_only=True, dict=True):
         if moment := self.started_at or self.planned_at:
             return moment
         if self.presumption and not self.result:
-            # We give up on a load long after it ran, and a load from in between is the later of the two.
+            # It has sent only steps. Dated by its timeout, it would pass for later than the loads since.
             return min(self.heard_at, self.presumption.at)
         return ending.at if (ending := self.ending) else self.heard_at
 
@@ -177,7 +177,8 @@ def begin(load: Load, run_key: UUID, pipeline_id: str, evidence: Evidence) -> Lo
 def apply(load: Load, event: Event, now: datetime) -> Load:
     """The load after one of its run's reports."""
     if load.moved_seconds:
-        # A start that merely came late must not carry the reports after it hours into the future.
+        # A start that was only delayed looks like a slow clock. Its later reports have the right time,
+        # and moving them by as much would date them in the future.
         limit = max(now + MAX_CLOCK_LEAD, load.last_report_at) - timedelta(seconds=load.moved_seconds)
         event = replace(event, at=min(event.at, limit))
     last_sent_at = max(event.at, load.last_sent_at or event.at)

@@ -33,8 +33,8 @@ class _Entry(NamedTuple):
 
 
 class _Keys(NamedTuple):
-    # A table that was stored with quotes in its name has this key while another has the name without them.
-    # So has one whose name 0.1.0 masked, since it wrote no digest after the mask.
+    # The key as 0.1.0 made it: with the name's quotes, and with no digest after a masked secret.
+    # A table keeps it if its name has such a secret, or if another table has the name without quotes.
     as_spelled: UUID
     own: UUID
     alias: UUID
@@ -128,7 +128,10 @@ class Registry:
         return [entry] if entry else []
 
     def _register(self, names: list[TableName], inactive: Names, unplannable: Names) -> None:
-        """Write what equally complete names tell. It is no change of configuration, and has no history."""
+        """Add tables, or complete their names and targets. All of the names are equally complete.
+
+        This is no change of configuration, so it leaves no history.
+        """
         # Of several spellings of a name, the first stays, and so does the first target.
         firsts: dict[int | UUID, TableName] = {}
         targets: dict[int | UUID, str] = {}
@@ -192,7 +195,7 @@ def _keys_of(environment_id: int, name: TableName) -> _Keys:
 
 
 def _wholes(name: TableName, sharing: list[_Entry]) -> list[_Entry]:
-    """Of tables with one target, those whose name this is a part of, and is no part of a fuller one."""
+    """Of tables with one target, those whose names complete this one. Only the fullest of them count."""
     wholes = [entry for entry in sharing if name.is_part_of(entry.name)]
     parts = {
         (text, completeness)

@@ -1,7 +1,7 @@
 """The one writer of tables' settings, for reports, the API, the admin, imports and merges.
 
-Loads wait for the locks of their tables. So the history is written first, and the locks are held only to
-see that it is still true, and for a few statements.
+While a table is locked, its loads wait. So the slow part, the history, is written before the tables are
+locked. Under the lock, a checksum shows that nobody has changed them since, and a few statements write them.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -99,7 +99,7 @@ def write_tables(
                 also()
             if _lock(before) != expected:
                 raise Overtaken
-            # Two tables may swap their links.
+            # Clear the links first, or two tables that swap theirs would break the unique constraint.
             UsedTable.objects.filter(pk__in=relinked).update(warehouse_table="")
             if columns:
                 _update(updates, columns)
