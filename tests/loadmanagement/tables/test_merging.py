@@ -68,7 +68,7 @@ def test_the_watermark_and_its_kind_are_those_of_the_latest_good_load_that_has_o
     assert (kept["latest_record"], kept["watermark_kind"]) == (expected, "time" if old else "number")
 
 
-@pytest.mark.parametrize("order", permutations(["merge", "failure", "late"]), ids=" ".join)
+@pytest.mark.parametrize("order", list(permutations(["merge", "failure", "late"])), ids=" ".join)
 def test_when_the_latest_load_is_voided_the_next_gives_the_watermark_in_any_order(api, order):
     api.load("a", "orders", DateTime=at(0), LatestRecord=500)
     api.load("b", "old", DateTime=at(10), LatestRecord=200)
