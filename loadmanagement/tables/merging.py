@@ -8,7 +8,6 @@ stored something that it must work out again. All signals come in the merge's tr
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
@@ -17,6 +16,7 @@ from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 from django.utils import timezone
 
+from config_log.actors import SYSTEM
 from config_log.events.recording import record_event
 from config_log.revisions import Revision
 from loadmanagement.loads import watermarks
@@ -35,7 +35,6 @@ merging = Signal()
 # After the other table is gone, with `into`.
 merged = Signal()
 
-_BY_YRES = "Yres"
 # These stay as the table that is kept has them, since their defaults are choices too.
 _NEVER_TAKEN = (*NAME, "aliases", "depends_on", "active", "plannable")
 # Half of a link or of a deadline means nothing, so these are taken over whole or not at all.
@@ -77,7 +76,7 @@ def merge_tables(table_id: int, into_id: int, *, reason: str, actor: str) -> Mer
 def preview_merge(table_id: int, into_id: int) -> Merge:
     """The real thing, undone."""
     with transaction.atomic():
-        merge = merge_tables(table_id, into_id, reason="Preview", actor=_BY_YRES)
+        merge = merge_tables(table_id, into_id, reason="Preview", actor=SYSTEM)
         transaction.set_rollback(True)
     return merge
 
@@ -117,7 +116,7 @@ def _finish(environment_id: int, into_id: int) -> int:
     others = sorted(set(member_ids) - {into_id})
     for table_id in others:
         table, into = _lock([table_id, into_id])
-        _merge(table, into, table.merge_reason or "", _BY_YRES)
+        _merge(table, into, table.merge_reason or "", SYSTEM)
     UsedTable.objects.filter(pk=into_id).update(merges_into=None, merge_reason=None)
     return len(others)
 
@@ -170,7 +169,7 @@ def _merge(table: UsedTable, into: UsedTable, reason: str, actor: str) -> Merge:
     if "target" in lost:
         into.add_aliases(table.target)
     write_tables(into.environment_id, [edit])
-    _settle_watermark(table, into)
+    watermarks.after_merge(into, table)
     into.refresh_from_db()
     merged.send(UsedTable, into=into)
 
@@ -226,20 +225,6 @@ def _move_rows(table: UsedTable, into: UsedTable, keeps_size: bool) -> None:
                 continue  # History stays as it was, and the service's role may not change it.
             if not (relation.one_to_one and rows.filter(**{name: into}).exists()):
                 rows.filter(**{name: table}).update(**{name: into.pk})
-
-
-def _settle_watermark(table: UsedTable, into: UsedTable) -> None:
-    """It is that of the latest good load that has one, unless an operator has set one since."""
-    given = max((t for t in (table, into) if t.given_at), key=attrgetter("given_at"), default=None)
-    usable = into.loads.filter(good=True, voided=False, watermark_refused=None).exclude(latest_record=None)
-    if (
-        given
-        and given.given_record
-        and given.given_at
-        and not usable.filter(happened_at__gt=given.given_at).exists()
-    ):
-        watermarks.start_from(into.pk, given.given_record, given.given_at, is_past=True)
-    watermarks.after_merge(into.pk)
 
 
 def _hand_over_waiting_merge(table: UsedTable, into: UsedTable) -> None:

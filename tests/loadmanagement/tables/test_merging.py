@@ -152,6 +152,22 @@ def test_a_watermark_that_was_set_by_hand_since_outlasts_a_merge(api):
     assert merge(api).json()["latest_record"] == "100"
 
 
+@pytest.mark.parametrize("fails", ["before", "after"])
+def test_a_watermark_set_by_hand_comes_back_if_the_load_since_fails_before_or_after_a_merge(api, fails):
+    api.load("a", "orders", DateTime=at(0), LatestRecord=500)
+    api.load("b", "old", DateTime=at(10), LatestRecord=600)
+    api.post(f"tables/{id_of('old')}/watermark", {"latest_record": 100, "reason": "Fetch it again"})
+    api.load("again", "old", LatestRecord=700)
+
+    if fails == "after":
+        assert merge(api).json()["latest_record"] == "700"
+    api.report("again", "Check", "Failed", "old")
+    if fails == "before":
+        merge(api)
+
+    assert UsedTable.objects.get().latest_record == "100"
+
+
 @pytest.mark.parametrize(("value", "watermark", "backfill"), [("90", "100", True), ("110", "110", False)])
 def test_a_merge_does_not_overrule_a_load_from_after_a_watermark_was_set(api, value, watermark, backfill):
     api.load("a", "old", DateTime=at(0))

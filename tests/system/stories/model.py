@@ -399,9 +399,8 @@ class Model:
         for load in self.of(other):
             load.table, load.merged_at = ORDERS, now
         self.by_hand[ORDERS] = sorted(self.by_hand[ORDERS] + self.by_hand[other])
-        latest = max(good, key=lambda load: load.began_at, default=None)
         # An operator's word stands until a load comes after it.
-        if self.by_hand[ORDERS] and not (latest and latest.began_at > self.by_hand[ORDERS][-1][0]):
+        if self.by_hand[ORDERS]:
             for load in self.of(ORDERS):
                 load.overruled |= load.began_at <= self.by_hand[ORDERS][-1][0]
         for load in good:
