@@ -37,6 +37,7 @@ class EventKind(StrEnum):
 
 
 _KINDS = {fold(kind): kind for kind in EventKind} | {"onerrorevent": EventKind.ERROR}
+_START_OR_END = (EventKind.TASK_START, EventKind.TASK_END)
 _ON_BEGIN_ONLY = ("tables", "allornone", "inputs")
 
 
@@ -133,8 +134,12 @@ class SsisEvent:
     def is_of_package(self) -> bool:
         """Whether it is the start or end of a whole package, which SSIS raises as it does a task's."""
         source, package = self.get("source_id"), self.get("package_id")
-        is_task_event = self.kind in (EventKind.TASK_START, EventKind.TASK_END)
-        return bool(is_task_event and source and package and fold(source) == fold(package))
+        return bool(self.kind in _START_OR_END and source and package and fold(source) == fold(package))
+
+    @property
+    def is_of_task(self) -> bool:
+        """Whether it is the start or end of a task."""
+        return self.kind in _START_OR_END and not self.is_of_package
 
 
 def read_event(given: Any) -> SsisEvent:
@@ -220,7 +225,7 @@ def table_parameters(table: TableName) -> dict[str, Any]:
 
 def _task(event: SsisEvent) -> tuple[str, bool] | None:
     """The task that the event opens or closes, and whether it is open now."""
-    if event.kind is EventKind.ERROR or event.is_of_package:
+    if not event.is_of_task:
         return None
     return fold(event.get("source_id") or event.get("source_name") or ""), event.kind is EventKind.TASK_START
 

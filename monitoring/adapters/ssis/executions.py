@@ -40,12 +40,10 @@ class ExecutionReceipt(Receipt, kw_only=True):
 def write_ssis_event(environment_id: int, event: SsisEvent) -> tuple[StatusReport, ExecutionReceipt]:
     execution, parent = execution_of(environment_id, event)
     event.reading.values.setdefault("package_id", execution.package_id)
-    run = {
-        "ParentPipelineID": parent and parent.pipeline_id,
-        "PipelineID": execution.pipeline_id,
-        "PipelineName": execution.package_name,
-        "Started_by": execution.user_name,
-    }
+    run = {"PipelineID": execution.pipeline_id, "ParentPipelineID": parent and parent.pipeline_id}
+    # The begin event has named the run already. A task's report that says nothing new takes one statement.
+    if not (execution.has_begun and event.is_of_task):
+        run |= {"PipelineName": execution.package_name, "Started_by": execution.user_name}
     tables = _tables(execution) if event.kind is EventKind.VARIABLE or event.get("variables") else ()
     reports = reports_of(event, run, tables, _changed_variables(execution) if event.get("variables") else ())
     if is_from_a_child(execution, event, reports[-1]):

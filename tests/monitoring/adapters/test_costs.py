@@ -26,9 +26,10 @@ def send(api, path, *bodies):
 
 def test_a_task_of_a_running_package_needs_no_transaction(api):
     begin = ssis("a", "OnBeginEvent", 0, Tables="erp.dbo.orders")
-    send(api, "ssis/events", begin, ssis("a", "OnPreExecute", 1, "Copy"))
+    send(api, "ssis/events", begin)
 
     with CaptureQueriesContext(connection) as queries:
+        send(api, "ssis/events", ssis("a", "OnPreExecute", 1, "Copy"))
         send(api, "ssis/events", ssis("a", "OnPostExecute", 2, "Copy"), ssis("a", "OnPreExecute", 3, "Merge"))
 
     assert [query["sql"] for query in queries if "yres_apikey" not in query["sql"]] == []
