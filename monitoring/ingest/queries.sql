@@ -101,69 +101,68 @@ WHERE run_id = %(run)s::bigint AND load_id + 0 IS NULL AND target IS NULL
 -- name: write_single_step
 -- Store a step of a running load, if it changes no more than a sum or a task, and the last sign of life.
 -- The statements below fill in its braces. PostgreSQL sets up every part at every call, so it gets no idle ones.
-WITH load AS (
-    SELECT l.id, l.environment_id, t.latest_record, w.heard_at AS workflow_heard_at,
-           least(coalesce((l.evidence -> 'added' -> %(count)s::text)::numeric, 0) + %(rows)s::bigint,
-                 9223372036854775807)::bigint AS total
-    FROM loadmanagement_loadlog l
-    LEFT JOIN LATERAL (SELECT key, heard_at FROM loadmanagement_workflow WHERE id = l.workflow_id LIMIT 1) w ON true,
-    LATERAL (
-        -- A report may set off a merge that waits.
-        SELECT coalesce(latest_record_as_sent, latest_record) AS latest_record FROM loadmanagement_usedtable
-        WHERE id = l.table_id AND merges_into IS NULL LIMIT 1
-    ) t
-    -- The report can mean only this load.
-    WHERE l.id = ({only_load})
-      -- Written so that no partial index on running loads looks cheaper than the primary key.
-      AND (l.run_key = %(run)s::uuid AND l.holds_lock AND l.status = 'RUNNING' AND l.started_at IS NOT NULL) IS TRUE
+WITH named AS MATERIALIZED (
+    SELECT id, coalesce(latest_record_as_sent, latest_record) AS latest_record,
+           (SELECT id FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid) AS run_id
+    FROM loadmanagement_usedtable
+    -- A report may set off a merge that waits.
+    WHERE {which_table} AND merges_into IS NULL
+), load AS (
+    UPDATE loadmanagement_loadlog l
+    SET last_sent_at = greatest(last_sent_at, %(at)s), heard_at = %(now)s {set_count} {set_task}
+    WHERE run_key = %(run)s::uuid AND table_id = (SELECT id FROM named)
+      -- Written so that no partial index on running loads looks cheaper than the one on the run and table.
+      AND (holds_lock AND status = 'RUNNING' AND started_at IS NOT NULL) IS TRUE
+      AND (
+          SELECT true FROM monitoring_ls_trans
+          WHERE run_id = (SELECT run_id FROM named) AND event_key = %(event_key)s::bigint
+      ) IS NULL
       -- The report tells us nothing new.
-      AND coalesce(l.evidence -> 'details', '{{}}') @> %(details)s::jsonb
-      AND (%(count)s::text IS NULL OR NOT l.evidence ? 'measured')
-      AND (%(workflow)s::uuid IS NULL OR %(workflow)s::uuid = w.key AND NOT l.joined_by_plan)
-      AND %(at)s + l.moved_seconds * interval '1 second' <= %(latest_time)s
-      {for_run} {for_task}
-    FOR NO KEY UPDATE OF l
-), step AS (
-    INSERT INTO monitoring_ls_trans (
-        environment_id, run_id, load_id, datetime, event_key, rows, duration_ms, step, status, process, log, metrics
-    )
-    SELECT environment_id, run.id, load.id, %(at)s, %(event_key)s::bigint, %(rows)s::bigint, %(duration_ms)s::bigint,
-           %(step)s::text, %(status)s::text, %(process)s::text, %(log)s::text, %(metrics)s::jsonb
-    FROM load, (SELECT id FROM monitoring_ls_pipeline WHERE key = %(run)s::uuid LIMIT 1) run
-    ON CONFLICT (run_id, event_key) DO NOTHING
-    RETURNING load_id
+      AND coalesce(evidence -> 'details', '{{}}') @> %(details)s::jsonb
+      AND %(at)s + moved_seconds * interval '1 second' <= %(latest_time)s
+      {for_workflow} {for_run} {for_count} {for_task}
+    RETURNING id, environment_id, workflow_id
 )
-UPDATE loadmanagement_loadlog l SET last_sent_at = greatest(last_sent_at, %(at)s), heard_at = %(now)s {set_count} {set_task}
+INSERT INTO monitoring_ls_trans (
+    environment_id, run_id, load_id, datetime, event_key, rows, duration_ms, step, status, process, log, metrics
+)
+SELECT environment_id, (SELECT run_id FROM named), id, %(at)s, %(event_key)s::bigint, %(rows)s::bigint,
+       %(duration_ms)s::bigint, %(step)s::text, %(status)s::text, %(process)s::text, %(log)s::text, %(metrics)s::jsonb
 FROM load
-WHERE l.id = (SELECT load_id FROM step)
-RETURNING l.id, l.workflow_id, load.workflow_heard_at, load.latest_record;
+RETURNING load_id, (SELECT latest_record FROM named), (SELECT workflow_id FROM load),
+          (SELECT heard_at FROM loadmanagement_workflow WHERE id = (SELECT workflow_id FROM load));
 
--- name: only_load_of_run
--- Find a run's load, if it has just one.
-SELECT min(id) FROM (SELECT id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid LIMIT 2) two
-HAVING count(*) = 1
-
--- name: only_load_of_table
--- Find a run's load of a table, unless the report gives that table its first target.
-SELECT id FROM loadmanagement_loadlog
-WHERE run_key = %(run)s::uuid AND table_id = (
-    SELECT id FROM loadmanagement_usedtable
-    WHERE key = %(table)s::uuid AND (%(target)s::uuid IS NULL OR target_key IS NOT NULL)
+-- name: table_by_run
+-- The table of a run's load, if it has just one.
+id = (
+    SELECT min(table_id) FROM (SELECT table_id FROM loadmanagement_loadlog WHERE run_key = %(run)s::uuid LIMIT 2) two
+    HAVING count(*) = 1
 )
-LIMIT 1
 
--- name: only_load_of_target
--- Find a run's load of the table with a target, if just one table has it.
-SELECT id FROM loadmanagement_loadlog
-WHERE run_key = %(run)s::uuid AND table_id = (
-    SELECT min(id + 0) FROM loadmanagement_usedtable WHERE target_key = %(target)s::uuid HAVING count(*) = 1
-)
-LIMIT 1
+-- name: table_by_name
+-- The table with a name, unless the report gives it its first target.
+key = %(table)s::uuid AND (%(target)s::uuid IS NULL OR target_key IS NOT NULL)
+
+-- name: table_by_target
+-- The table with a target, if just one has it.
+id = (SELECT min(id + 0) FROM loadmanagement_usedtable WHERE target_key = %(target)s::uuid HAVING count(*) = 1)
+
+-- name: is_in_workflow
+-- The workflow that the report names must be the one that the load's run has named before.
+AND workflow_id + 0 = (SELECT id FROM loadmanagement_workflow WHERE key = %(workflow)s::uuid) AND NOT joined_by_plan
+
+-- name: adds_up
+-- A count that was measured is replaced, not added to.
+AND NOT evidence ? 'measured'
 
 -- name: set_count
 -- Store one count's new total, in its column and in the evidence.
-, {count} = load.total,
-evidence = jsonb_set(evidence, '{{added}}', coalesce(evidence -> 'added', '{{}}') || jsonb_build_object('{count}', load.total))
+, ({count}, evidence) = (
+    SELECT total, jsonb_set(evidence, '{{added}}', coalesce(evidence -> 'added', '{{}}') || jsonb_build_object('{count}', total))
+    FROM (
+        SELECT least(coalesce((evidence -> 'added' -> '{count}')::numeric, 0) + %(rows)s::bigint, 9223372036854775807)::bigint
+    ) sum (total)
+)
 
 -- name: run_has_details
 -- A report for the whole run must tell the run nothing new either.

@@ -8,6 +8,8 @@ which gives the same result.
 from datetime import datetime
 from functools import cache, partial
 
+from django.db import IntegrityError
+
 from loadmanagement.loads.evidence import Evidence, absorb
 from loadmanagement.loads.statuses import Status
 from loadmanagement.workflows import recording
@@ -18,12 +20,16 @@ from yres.lib.input.parameters import MAX_CLOCK_LEAD
 
 
 @cache
-def _statement(named_by: str, count: str | None, of_run: bool, has_task: bool) -> Statement:
+def _statement(
+    named_by: str, in_workflow: bool, count: str | None, of_run: bool, has_task: bool
+) -> Statement:
     part = partial(query_text, "monitoring.ingest")
     return Statement(
         "monitoring.ingest",
         "write_single_step",
-        only_load=part(f"only_load_of_{named_by}"),
+        which_table=part(f"table_by_{named_by}"),
+        for_workflow=part("is_in_workflow") if in_workflow else "",
+        for_count=part("adds_up") if count else "",
         for_run=part("run_has_details") if of_run else "",
         for_task=part("is_latest_of_task") if has_task else "",
         set_count=part("set_count").format(count=count) if count else "",
@@ -37,32 +43,36 @@ def write_single_step(environment_id: int, report: StatusReport, now: datetime) 
     if not (report.concerns_loads and event.is_plain_step):
         return None
     name = report.table_name
-    named_by = "run" if name is None else "table" if name.table else "target"
+    named_by = "run" if name is None else "name" if name.table else "target"
     count = event.count if event.rows is not None else None
-    rows = _statement(named_by, count, event.of_run, event.task is not None)(
-        now=now,
-        latest_time=now + MAX_CLOCK_LEAD,
-        run=name_key(environment_id, report.pipeline_id),
-        workflow=name_key(environment_id, report.workflow_id) if report.workflow_id else None,
-        table=name and name.key(environment_id),
-        target=name and name.target_key(environment_id),
-        details=as_json(event.details),
-        count=count,
-        task=event.task and event.task[0],
-        tasks=event.task and as_json(absorb(Evidence(), event).tasks),
-        at=report.at,
-        event_key=report.event_key,
-        rows=report.rows,
-        duration_ms=report.duration_ms,
-        step=report.step,
-        status=report.status,
-        process=report.process,
-        log=report.step_log,
-        metrics=None if report.metrics is None else as_json(report.metrics),
-    )
+    statement = _statement(named_by, bool(report.workflow_id), count, event.of_run, event.task is not None)
+    try:
+        rows = statement(
+            now=now,
+            latest_time=now + MAX_CLOCK_LEAD,
+            run=name_key(environment_id, report.pipeline_id),
+            workflow=name_key(environment_id, report.workflow_id) if report.workflow_id else None,
+            table=name and name.key(environment_id),
+            target=name and name.target_key(environment_id),
+            details=as_json(event.details),
+            task=event.task and event.task[0],
+            tasks=event.task and as_json(absorb(Evidence(), event).tasks),
+            at=report.at,
+            event_key=report.event_key,
+            rows=report.rows,
+            duration_ms=report.duration_ms,
+            step=report.step,
+            status=report.status,
+            process=report.process,
+            log=report.step_log,
+            metrics=None if report.metrics is None else as_json(report.metrics),
+        )
+    except IntegrityError:
+        # The same report came in another call at the same moment, and was stored first.
+        return None
     if not rows:
         return None
-    load_id, workflow_id, workflow_heard_at, latest_record = rows[0]
+    load_id, latest_record, workflow_id, workflow_heard_at = rows[0]
     if workflow_id:
         recording.hear_from({workflow_id: workflow_heard_at}, now)
     return Receipt(

@@ -236,7 +236,7 @@ def test_a_fault_of_ours_leaves_a_breadcrumb_and_does_not_break_the_load(api, mo
     assert not LoadLog.objects.exists()
 
 
-def test_an_ordinary_step_does_not_need_the_journal(api, monkeypatch):
+def test_an_ordinary_step_needs_no_whole_transaction(api, monkeypatch):
     details = {"WorkflowID": "night", "LoadType": "FULL", "ETL_Date": at(0), "Target": "dwh.orders"}
     api.start("run", **details)
     monkeypatch.delattr("monitoring.ingest.writing.record")
