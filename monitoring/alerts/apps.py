@@ -9,15 +9,10 @@ class AlertsConfig(AppConfig):
     def ready(self) -> None:
         from loadmanagement.columns import TABLE_FIELDS
         from loadmanagement.tables.merging import merging
-        from monitoring.alerts.deadlines import maintenance, periods, problems, table_fields
+        from monitoring.alerts.deadlines import periods, table_fields
         from monitoring.alerts.forecast import fields
-        from monitoring.alerts.forecast.problems import add_risks
-        from monitoring.alerts.incidents.problems import add_stage
         from monitoring.alerts.incidents.reconcile import move_symptoms
 
         merging.connect(move_symptoms)
         merging.connect(periods.merge_records)
         TABLE_FIELDS.extend([*table_fields.FIELDS, *fields.TABLE_FIELDS])
-        add_stage(problems.add_late_products, order=50)
-        add_stage(add_risks, order=60)
-        add_stage(maintenance.hold_back, order=100)

@@ -18,10 +18,10 @@ from loadmanagement.loads.statuses import OPEN, Status
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.deadlines.lateness import lateness_of
 from monitoring.alerts.deadlines.policy import policies_of
-from monitoring.alerts.incidents.sweep import last_sweep
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident
 from monitoring.alerts.notifications.outbox import waiting
+from monitoring.alerts.progress import last_sweep
 from monitoring.lineage.health import count_by_health
 from monitoring.lineage.models import Product
 from yres.lib.api.views import ApiView, route

@@ -1,6 +1,6 @@
 """Stores the results of tests of a table's data. `views.sql` says which failures still count."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from loadmanagement.tables.registry import Registry
 from monitoring.alerts import cleanup
 from monitoring.alerts.models import Progress
 from monitoring.lineage.models import Check, CheckResult
-from yres.lib.db.statements import Statement, as_array, as_json
+from yres.lib.db.statements import Statement, as_json
 from yres.lib.errors import InvalidInput, Unreadable
 from yres.lib.input.names import fold, name_key
 
@@ -28,7 +28,7 @@ _remove_old_results = Statement("monitoring.lineage", "remove_old_results")
 _store_checks = Statement("monitoring.lineage", "store_checks")
 _store_results = Statement("monitoring.lineage", "store_results")
 _failing_checks = Statement("monitoring.lineage", "failing_checks")
-_dismiss_checks = Statement("monitoring.lineage", "dismiss_checks")
+_dismiss_check = Statement("monitoring.lineage", "dismiss_check")
 
 
 class Result(Struct, kw_only=True):
@@ -127,9 +127,10 @@ def failing_checks() -> list[FailingCheck]:
     return list(map(FailingCheck._make, _failing_checks()))
 
 
-def dismiss(table_ids: Collection[int], name: str | None = None) -> int:
-    """Let these tables' failed checks, or the one with this name, lapse until their next result."""
-    return len(_dismiss_checks(tables=as_array(table_ids), name=name, now=timezone.now()))
+def dismiss_checks(table_id: int, names: Iterable[str], now: datetime) -> None:
+    """Let these failed checks of a table lapse until their next result."""
+    for name in names:
+        _dismiss_check(table=table_id, name=name, now=now)
 
 
 @transaction.atomic

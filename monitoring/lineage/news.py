@@ -11,10 +11,10 @@ from uuid import UUID
 import msgspec
 from django.contrib.postgres.functions import TransactionNow
 
-from monitoring.alerts.findings.checks import OVERLAP
 from monitoring.alerts.incidents.problems import Snapshot
 from monitoring.alerts.latest_loads import Latest
 from monitoring.alerts.models import MaintenanceWindow, Progress
+from monitoring.alerts.progress import LOOK_BACK
 from monitoring.lineage.assessments import Assessed
 from monitoring.lineage.digests import digest
 from monitoring.lineage.graph import Graph
@@ -53,7 +53,7 @@ _decode = msgspec.json.Decoder(list[Load]).decode
 def begin(now: datetime) -> datetime:
     """Note the time of this sweep, and give the time since which it must look for reports."""
     progress = Progress.objects.lock(STAGE)
-    since = (progress.at or now - timedelta(days=1)) - OVERLAP
+    since = (progress.at or now - timedelta(days=1)) - LOOK_BACK
     progress.reach(now)
     Progress.objects.update_or_create(name=DATABASE_CLOCK, defaults={"at": TransactionNow()})
     SeenLoad.objects.filter(changed_at__lte=since).delete()

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
-from weakref import WeakKeyDictionary
 
 from monitoring.alerts.incidents.problems import (
     FAILURE_IS_HISTORY_AFTER,
@@ -16,7 +15,7 @@ from monitoring.alerts.incidents.problems import (
 from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.lineage import checks, news
 from monitoring.lineage.assessments import Assessed, read_assessments, replace_assessments
-from monitoring.lineage.graph import Graph, environments_with_lineage
+from monitoring.lineage.graph import Graph
 from monitoring.lineage.models import CheckResult
 from monitoring.lineage.outlooks import store_outlooks
 from monitoring.lineage.staleness import Reason, Root, describe, find_stale_loads
@@ -43,19 +42,9 @@ _KIND_OF = {
 _EXPLAINED = FINDINGS[FINDINGS.index(IncidentKind.STALE_INPUT) :]
 _CHECKS_NAMED = 5
 
-_graphs: WeakKeyDictionary[Snapshot, dict[int, Graph]] = WeakKeyDictionary()
-
-
-def graphs_of(snapshot: Snapshot) -> dict[int, Graph]:
-    """By environment, but for those in which no table has inputs. One sweep reads them once."""
-    if snapshot not in _graphs:
-        _graphs[snapshot] = {pk: Graph.of(pk) for pk in environments_with_lineage()}
-    return _graphs[snapshot]
-
 
 def add_lineage(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
     """A stage of the sweep. It also stores what `views.sql` needs for health."""
-    graphs = graphs_of(snapshot)
     checks.adopt_checks()
     problems = [*_without_failed_tests(problems), *_failed_checks(snapshot)]
     roots = {(p.kind, p.table_id): p for p in problems if p.table_id and p.kind in _HOLDS_UP}
@@ -63,7 +52,7 @@ def add_lineage(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
     since, windows, assessed = news.begin(snapshot.now), news.digest_of_windows(), read_assessments()
     stale: dict[int, list[Root]] = {}
     held_up: dict[int, Key] = {}
-    for environment_id, graph in graphs.items():
+    for environment_id, graph in snapshot.graphs.items():
         last_good = [load for pk, load in snapshot.good_loads.items() if pk in graph.names]
         changes = news.take_news(snapshot, graph, assessed, since, windows)
         by_load = find_stale_loads(graph, snapshot.tables, last_good, changes)
@@ -176,7 +165,7 @@ def _stale_tables(
 def _assess(snapshot: Snapshot, late: dict[int, datetime], held_up: dict[int, Key]) -> Iterator[Assessed]:
     tables = snapshot.tables
     inputs: dict[int, list[int]] = {}
-    for graph in graphs_of(snapshot).values():
+    for graph in snapshot.graphs.values():
         inputs |= graph.inputs_outside_cycles
     active = {pk for pk, table in tables.items() if table.active}
     for pk in (late.keys() | inputs.keys()) & tables.keys():

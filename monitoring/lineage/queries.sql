@@ -96,11 +96,11 @@ SELECT table_id, name, failing_rows, datetime, heard_at FROM internal.failing_ch
 WHERE severity = 'error' AND table_id IS NOT NULL
 ORDER BY datetime, id;
 
--- name: dismiss_checks
--- Dismisses the failures of the checks that are failed now on some tables, back to each check's last pass.
+-- name: dismiss_check
+-- If a table's check is failed now, dismisses its failures back to its last pass.
 UPDATE lineage_checkresult r SET dismissed_at = %(now)s
 FROM internal.failing_check f
-WHERE f.table_id = ANY (%(tables)s::bigint[]) AND f.name = coalesce(%(name)s, f.name)
+WHERE f.table_id = %(table)s AND f.name = %(name)s
   AND r.of_check_id = f.check_id AND NOT r.passed AND r.dismissed_at IS NULL AND r.datetime >= coalesce(
       (SELECT max(datetime) FROM lineage_checkresult WHERE of_check_id = f.check_id AND passed), '-infinity'
   )

@@ -1,21 +1,16 @@
 """What an incident reaches: the tables that are built on its own, and the products that use any of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 from loadmanagement.models import UsedTable
-from monitoring.alerts.incidents.problems import Snapshot
-from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident, Symptom
-from monitoring.alerts.notifications.messages import NAMES_SHOWN, heading, listed
-from monitoring.lineage import checks
+from monitoring.lineage.graph import Graph
 from monitoring.lineage.models import Product
-from monitoring.lineage.problems import graphs_of
 
 
-def store_reach(snapshot: Snapshot, **signal: Any) -> None:
-    """Receives `reconciled`. A resolved incident keeps what it reached last."""
+def store_reach(graphs: dict[int, Graph]) -> None:
+    """`graphs` is by environment. A resolved incident keeps what it reached last."""
     roots: dict[int, set[int]] = defaultdict(set)
     own = Symptom.objects.filter(incident__resolved_at=None, is_effect=False, table__isnull=False)
     for incident_id, table_id in own.values_list("incident", "table"):
@@ -29,7 +24,7 @@ def store_reach(snapshot: Snapshot, **signal: Any) -> None:
     for incident in Incident.objects.filter(pk__in=roots).only(
         "environment", "downstream_table_ids", "products"
     ):
-        graph, reached = graphs_of(snapshot).get(incident.environment_id), roots[incident.pk]
+        graph, reached = graphs.get(incident.environment_id), roots[incident.pk]
         distances = graph.downstream(reached) if graph else dict.fromkeys(reached, 0)
         downstream = sorted(distances.keys() - reached)
         products = sorted({name for pk in distances.keys() & products_of.keys() for name in products_of[pk]})
@@ -37,25 +32,6 @@ def store_reach(snapshot: Snapshot, **signal: Any) -> None:
             incident.downstream_table_ids, incident.products = downstream, products
             changed.append(incident)
     Incident.objects.bulk_update(changed, ["downstream_table_ids", "products"], batch_size=100)
-
-
-def reach_lines(incident: Incident, symptoms: Sequence[Symptom]) -> Iterator[str]:
-    """For an alarm. A channel that has only tables downstream hears here what went wrong upstream."""
-    if all(symptom.is_effect for symptom in symptoms):
-        yield f"Cause: {heading(incident)}."
-    if incident.products:
-        yield f"Products: {listed(incident.products, len(incident.products))}"
-    if ids := incident.downstream_table_ids:
-        tables = UsedTable.objects.filter(pk__in=ids[:NAMES_SHOWN]).only("source", "schema", "table")
-        yield f"Downstream: {listed(sorted(map(str, tables)), len(ids))}"
-
-
-def dismiss_checks(symptoms: list[Symptom], **signal: Any) -> None:
-    """Receives `dismissed`. Only the checks that the incident knew of lapse."""
-    for symptom in symptoms:
-        if symptom.kind == IncidentKind.CHECK_FAILED and symptom.table_id:
-            for name in symptom.sizes or {}:
-                checks.dismiss([symptom.table_id], name)
 
 
 def replace_table(table: UsedTable, into: UsedTable, **signal: Any) -> None:

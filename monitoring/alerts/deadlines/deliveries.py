@@ -14,9 +14,9 @@ from monitoring.alerts.deadlines.lateness import Lateness, lateness_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, Delivery, Outcome
 from monitoring.alerts.deadlines.periods import CHORE
 from monitoring.alerts.deadlines.policy import Policy, policies_of
-from monitoring.alerts.deadlines.record import OVERLAP
 from monitoring.alerts.latest_loads import last_attempts
 from monitoring.alerts.models import Progress
+from monitoring.alerts.progress import LOOK_BACK
 from yres.lib.db.statements import Statement, as_array
 
 NEVER_STARTED, DELIVERED = "never started", "delivered"
@@ -89,7 +89,7 @@ def deliveries_of_night(environment_id: int, start: datetime, end: datetime, now
 
 def _settled(environment_id: int, since: datetime, now: datetime, swept_at: datetime) -> set[int]:
     """The tables for which the record is still right, which saves judging most of them anew."""
-    swept_at -= OVERLAP
+    swept_at -= LOOK_BACK
     ((ids,),) = _settled_tables(environment=environment_id, since=since, now=now, swept_at=swept_at)
     return set(json.loads(ids))
 

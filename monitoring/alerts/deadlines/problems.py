@@ -4,7 +4,6 @@ from monitoring.alerts.deadlines.lateness import late_products
 from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.incidents.problems import Problem, Snapshot, due_in_words
 from monitoring.alerts.kinds import IncidentKind
-from monitoring.lineage.problems import graphs_of
 from yres.lib.causes import Cause
 
 # What keeps a table from loading, the gravest first.
@@ -19,7 +18,7 @@ def add_late_products(snapshot: Snapshot, problems: list[Problem]) -> list[Probl
     )
     late = []
     for product, tables in late_products(snapshot.now).values():
-        ids, graph = {table.policy.id for table in tables}, graphs_of(snapshot).get(product.environment_id)
+        ids, graph = {table.policy.id for table in tables}, snapshot.graphs.get(product.environment_id)
         upstream = graph.upstream(ids) if graph else ids
         obstacle = next((problem for problem in obstacles if problem.table_id in upstream), None)
         first, *others = sorted(table.policy.name for table in tables)

@@ -22,12 +22,11 @@ from monitoring.alerts.deadlines.periods import CHORE, update_periods
 from monitoring.alerts.deadlines.policy import Policy, policies_of
 from monitoring.alerts.deadlines.tallies import write_tallies
 from monitoring.alerts.models import DeadlinePeriod, MaintenanceWindow, Progress
+from monitoring.alerts.progress import LOOK_BACK
 from yres.lib.db.statements import Statement, as_array, as_json
 
 # Three years, and the month that began before them.
 KEPT_FOR = timedelta(days=3 * 366 + 31)
-# A change is dated before its commit, and by another machine's clock, so each sweep looks back a little.
-OVERLAP = timedelta(minutes=10)
 # Stale stretches are worked off over several sweeps, the latest first, so that they hold up no alert.
 # Writing a delivery counts as one unit of work, and so does reading this many loads.
 WORK_A_SWEEP, LOADS_A_UNIT = 10_000, 5
@@ -61,7 +60,7 @@ def record_deliveries(now: datetime) -> int:
     tables = policies_of(UsedTable.objects.all())
     periods = update_periods(tables, progress.at, now)
     recorder = Recorder(tables, now)
-    recorder.note_changes(periods, (progress.at or now) - OVERLAP)
+    recorder.note_changes(periods, (progress.at or now) - LOOK_BACK)
     recorder.record_new([period for period in periods if period.next_at and period.next_at <= now])
     recorder.work_off([period for period in periods if period.stale_until])
     recorder.store_progress()

@@ -23,13 +23,12 @@ from monitoring.alerts.findings.detector import (
 )
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import CheckedLoad, Finding, Progress
+from monitoring.alerts.progress import LOOK_BACK
 from monitoring.alerts.sizes import is_worse
 from yres.lib.causes import headline
 from yres.lib.input.names import fold
 
 CHORE = "findings"
-# `changed_at` is taken before the commit, and by another machine's clock, so each sweep looks back a little.
-OVERLAP = timedelta(minutes=10)
 # A flood of history is worked off over several sweeps, the latest loads first, and holds up no alert.
 LOADS_A_SWEEP, LOADS_A_TRANSACTION = 10_000, 500
 # The full comparison reads more history for each load, so it takes fewer loads at a time.
@@ -50,7 +49,7 @@ def check_loads(now: datetime) -> int:
     if len(ids) < LOADS_A_SWEEP:
         with transaction.atomic():
             Progress.objects.filter(name=CHORE, at__lt=now).update(at=now)
-            CheckedLoad.objects.filter(changed_at__lte=now - OVERLAP).delete()
+            CheckedLoad.objects.filter(changed_at__lte=now - LOOK_BACK).delete()
     return len(ids)
 
 
@@ -59,7 +58,7 @@ def unchecked() -> QuerySet[LoadLog]:
     checked = CheckedLoad.objects.filter(load_id=OuterRef("pk"), changed_at=OuterRef("changed_at"))
     loads = LoadLog.objects.exclude(status__in=OPEN).filter(~Exists(checked))
     reached = Progress.objects.of(CHORE)
-    return loads.filter(changed_at__gt=reached - OVERLAP) if reached else loads
+    return loads.filter(changed_at__gt=reached - LOOK_BACK) if reached else loads
 
 
 @transaction.atomic

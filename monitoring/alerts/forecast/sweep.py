@@ -14,12 +14,12 @@ from loadmanagement.tables.schedules import zone_named
 from monitoring.alerts.deadlines.excuses import Calendar, Excuses
 from monitoring.alerts.deadlines.lateness import late_products
 from monitoring.alerts.deadlines.policy import Policy, policies_of, product_policies
-from monitoring.alerts.findings.checks import OVERLAP
 from monitoring.alerts.forecast.learning import current_habits
 from monitoring.alerts.forecast.method import HORIZON, State, Table, forecast
 from monitoring.alerts.forecast.risks import Risks
 from monitoring.alerts.latest_loads import last_good_loads
 from monitoring.alerts.models import Progress
+from monitoring.alerts.progress import LOOK_BACK
 from monitoring.lineage.graph import Graph, environments_with_lineage
 from monitoring.lineage.models import Product
 from yres.lib.db.statements import Statement, as_json
@@ -44,7 +44,7 @@ def update_forecasts(now: datetime) -> int:
     """Returns how many forecasts are new or have changed."""
     progress = Progress.objects.lock(CHORE)
     now = max(now, progress.at or now)
-    rows = _Forecaster((progress.at or now) - OVERLAP, now).rows()
+    rows = _Forecaster((progress.at or now) - LOOK_BACK, now).rows()
     progress.reach(now)
     return len(_write_forecasts(rows=as_json(rows)))
 

@@ -7,25 +7,22 @@ from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
-from django.dispatch import Signal
 from django.utils import timezone
 
 from config_log.events.recording import record_event
 from loadmanagement.loads.overrides import required_reason
 from monitoring.alerts.findings import checks
-from monitoring.alerts.incidents import sweep
 from monitoring.alerts.incidents.reconcile import resolve_empty, sum_up_silence
 from monitoring.alerts.kinds import DISMISSIBLE, FINDINGS, IncidentKind
 from monitoring.alerts.models import Finding, Incident, Note, Progress, Symptom
+from monitoring.alerts.progress import INCIDENTS
+from monitoring.lineage.checks import dismiss_checks
 from yres.lib.errors import Conflict, InvalidInput
 from yres.lib.input.text import clean
 from yres.lib.wording import duration
 
 MAX_NOTE_CHARACTERS = 4000
 LONGEST_MUTE = timedelta(days=366)
-
-# Sent with `symptoms`, `actor` and `reason`, in the transaction that dismisses them.
-dismissed = Signal()
 
 
 @transaction.atomic
@@ -95,7 +92,9 @@ def dismiss(incident: Incident, reason: str, actor: str, seen: datetime | None =
         load__in=symptoms.filter(kind__in=FINDINGS).values("load"), dismissed_at=None
     )
     findings.update(dismissed_at=now, dismissed_by=actor)
-    dismissed.send(Incident, symptoms=list(symptoms), actor=actor, reason=reason)
+    # Only the checks that the incident knew of lapse. Their names are the keys of a symptom's sizes.
+    for table_id, sizes in symptoms.filter(kind=IncidentKind.CHECK_FAILED).values_list("table", "sizes"):
+        dismiss_checks(table_id, sizes or (), now)
     symptoms.update(cleared_at=now, recovered=True, dismissal=f"Dismissed by {actor}: {reason}")
     resolve_empty(now)
     _record(incident, "DISMISS_INCIDENT", f"Dismissed: {reason}", actor)
@@ -103,7 +102,7 @@ def dismiss(incident: Incident, reason: str, actor: str, seen: datetime | None =
 
 def _wait_for_sweep(incident: Incident) -> None:
     """A sweep writes symptoms as it read them, and would undo what is done to them meanwhile."""
-    Progress.objects.lock(sweep.CHORE)
+    Progress.objects.lock(INCIDENTS)
     incident.refresh_from_db()
 
 

@@ -1,7 +1,8 @@
 """What is wrong right now. Each sweep works this out afresh, so a corrected outcome corrects itself."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -23,6 +24,7 @@ from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.alerts.latest_loads import last_good_loads
 from monitoring.alerts.models import Finding
 from monitoring.alerts.sizes import Sizes
+from monitoring.lineage.graph import Graph, environments_with_lineage
 from monitoring.models import LS_Trans
 from monitoring.runs.failures import read_failures
 from yres.lib.causes import Cause, headline
@@ -73,15 +75,6 @@ class Problem(NamedTuple):
         return self.kind, self.subject
 
 
-Stage = Callable[["Snapshot", list[Problem]], list[Problem]]
-_stages: dict[Stage, int] = {}
-
-
-def add_stage(stage: Stage, order: int = 0) -> None:
-    """Let a feature add, drop or change problems. Each stage gets what those of a lower order gave."""
-    _stages[stage] = order
-
-
 def due_in_words(policy: Policy) -> str:
     """A deadline's sentence is also the stored cause of its incidents."""
     if policy.max_age_seconds:
@@ -129,21 +122,22 @@ class Snapshot:
                 found[table_id] = Failure(pk, is_news)
         return found
 
+    @cached_property
+    def graphs(self) -> dict[int, Graph]:
+        """By environment, but for those in which no table has inputs."""
+        return {pk: Graph.of(pk) for pk in environments_with_lineage()}
+
     def problems(self) -> list[Problem]:
-        found: list[Problem] = []
-        for find in (
-            self._failed,
-            self._failed_pipelines,
-            self._stuck,
-            self._late,
-            self._blocked,
-            self._findings,
-            self._watermarks_in_the_future,
-        ):
-            found += find()
-        for stage in sorted(_stages, key=_stages.__getitem__):
-            found = stage(self, found)
-        return found
+        """Those that the loads and the runs show by themselves. The stages in `sweep.py` add the rest."""
+        return [
+            *self._failed(),
+            *self._failed_pipelines(),
+            *self._stuck(),
+            *self._late(),
+            *self._blocked(),
+            *self._findings(),
+            *self._watermarks_in_the_future(),
+        ]
 
     def problem(
         self,

@@ -27,9 +27,9 @@ _FOLLOWED = [
 ]
 
 
-def reconcile(snapshot: Snapshot) -> int:
+def reconcile(snapshot: Snapshot, found: list[Problem]) -> int:
     """Open, extend and resolve incidents. Returns how many symptoms came or went. One caller at a time."""
-    problems = {problem.key: problem for problem in snapshot.problems()}
+    problems = {problem.key: problem for problem in found}
     present = list(
         Symptom.objects.filter(cleared_at=None)
         .prefetch_related("incident")

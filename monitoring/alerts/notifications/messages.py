@@ -1,12 +1,13 @@
 """What notices say. A title holds no text that a pipeline sent, since few channels escape titles."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from urllib.parse import urlencode
 
 from django.conf import settings
 from django.urls import reverse
 
 from config_log.models import Environment
+from loadmanagement.models import UsedTable
 from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.alerts.models import Incident, Notice, Symptom
 from monitoring.alerts.notifications.row_values import without_row_values
@@ -44,13 +45,6 @@ _NOT_A_TABLE = {
 }
 _WARNINGS = (IncidentKind.AT_RISK, *FINDINGS)
 
-_line_sources: list[Callable[[Incident, Sequence[Symptom]], Iterable[str]]] = []
-
-
-def add_lines(source: Callable[[Incident, Sequence[Symptom]], Iterable[str]]) -> None:
-    """Let a feature add lines to every alarm. It gets the channel's share of the incident."""
-    _line_sources.append(source)
-
 
 def describe(kind: str, tables: int, others: int = 0) -> str:
     """Such as "300 tables failed"."""
@@ -79,7 +73,7 @@ def alarm(incident: Incident, symptoms: Sequence[Symptom], prefix: str = "") -> 
         f"{label}: {_short(first.detail, _LINE_CHARACTERS)}",
         f"Affected: {_names(symptoms)}",
         f"Since: {moment(min(symptom.since for symptom in symptoms))}",
-        *(_short(line, _LINE_CHARACTERS) for source in _line_sources for line in source(incident, symptoms)),
+        *(_short(line, _LINE_CHARACTERS) for line in _reach(incident, symptoms)),
     ]
     tone = Notice.Tone.WARNING if incident.kind in _WARNINGS else Notice.Tone.FAILURE
     return _notice(incident, tone, prefix + _describe(symptoms), lines)
@@ -160,6 +154,17 @@ def _notice(incident: Incident, tone: str, what: str, lines: list[str]) -> Notic
     )
 
 
+def _reach(incident: Incident, symptoms: Sequence[Symptom]) -> Iterator[str]:
+    """A channel that has only tables downstream hears here what went wrong upstream."""
+    if all(symptom.is_effect for symptom in symptoms):
+        yield f"Cause: {heading(incident)}."
+    if incident.products:
+        yield f"Products: {_listed(incident.products, len(incident.products))}"
+    if ids := incident.downstream_table_ids:
+        tables = UsedTable.objects.filter(pk__in=ids[:NAMES_SHOWN]).only("source", "schema", "table")
+        yield f"Downstream: {_listed(sorted(map(str, tables)), len(ids))}"
+
+
 def _describe(symptoms: Sequence[Symptom]) -> str:
     """Such as "1 table failed, 2 tables late"."""
     parts = []
@@ -170,7 +175,7 @@ def _describe(symptoms: Sequence[Symptom]) -> str:
     return ", ".join(parts)
 
 
-def listed(names: Sequence[str], total: int) -> str:
+def _listed(names: Sequence[str], total: int) -> str:
     """The first few names, of so many in all."""
     shown = ", ".join(_short(name, _NAME_CHARACTERS) for name in names[:NAMES_SHOWN])
     return f"{shown} and {total - NAMES_SHOWN} more" if total > NAMES_SHOWN else shown
@@ -178,7 +183,7 @@ def listed(names: Sequence[str], total: int) -> str:
 
 def _names(symptoms: Sequence[Symptom]) -> str:
     names = sorted({symptom.name for symptom in symptoms})
-    return listed(names, len(names))
+    return _listed(names, len(names))
 
 
 def _short(text: str, limit: int) -> str:

@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import LoadLog
-from monitoring.alerts.incidents.sweep import has_stopped, last_sweep
 from monitoring.alerts.models import Incident
 from monitoring.alerts.notifications import messages
 from monitoring.alerts.notifications.outbox import waiting
+from monitoring.alerts.progress import has_stopped, last_sweep
 
 ROWS_SHOWN = 4
 

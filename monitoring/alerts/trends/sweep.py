@@ -8,8 +8,8 @@ from django.db.models import Exists, OuterRef, Subquery
 
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.history import changed_tables
-from monitoring.alerts.findings.checks import OVERLAP
 from monitoring.alerts.models import Growth, Progress
+from monitoring.alerts.progress import LOOK_BACK
 from monitoring.alerts.trends.fitting import WEEKS, rising
 from yres.lib.db.statements import Statement, as_array
 
@@ -26,7 +26,7 @@ _decode = msgspec.json.Decoder(tuple[list[float | None], list[float | None]]).de
 @transaction.atomic
 def measure_growth(now: datetime) -> int:
     progress = Progress.objects.lock(CHORE)
-    changed = changed_tables((progress.at or now) - OVERLAP)
+    changed = changed_tables((progress.at or now) - LOOK_BACK)
     # History that is sent or imported afterwards does not wait a day.
     rewritten = [pk for pk, earliest in changed.items() if earliest < now - 2 * _DAY]
     Growth.objects.filter(pk__in=rewritten).update(is_outdated=True)

@@ -9,9 +9,9 @@ from django.db.models.functions import Least
 from loadmanagement.loads.statuses import FailureKind
 from loadmanagement.models import LoadLog
 from monitoring.alerts.incidents.problems import Problem, Snapshot
-from monitoring.alerts.incidents.sweep import STOPPED_AFTER, has_stopped, last_sweep
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Symptom
+from monitoring.alerts.progress import STOPPED_AFTER, has_stopped, last_sweep
 from monitoring.models import Inbox
 from yres.lib.causes import Cause
 from yres.lib.input.parameters import MAX_CLOCK_LEAD

@@ -9,9 +9,10 @@ from django.utils import timezone
 from loadmanagement.loads.timeouts import time_out_loads
 from loadmanagement.models import UsedTable
 from monitoring.alerts.findings.checks import check_loads
-from monitoring.alerts.incidents.sweep import CHORE, update_incidents
+from monitoring.alerts.incidents.sweep import update_incidents
 from monitoring.alerts.models import Incident, Notice, Progress
 from monitoring.alerts.notifications.digests import write_digests
+from monitoring.alerts.progress import INCIDENTS
 from monitoring.ingest.reports import read_report
 from monitoring.ingest.writing import write_load_statuses
 from monitoring.lineage.news import DATABASE_CLOCK
@@ -36,7 +37,7 @@ class Night:
             # Health goes by how far the database's clock has come since the last sweep.
             Progress.objects.filter(name=DATABASE_CLOCK).update(at=F("at") - passed)
         else:
-            Progress.objects.filter(name=CHORE).update(at=moment)
+            Progress.objects.filter(name=INCIDENTS).update(at=moment)
 
     def table(self, name="orders", source="erp", **fields):
         fields.setdefault("registered_at", TUESDAY_NIGHT - timedelta(days=365))

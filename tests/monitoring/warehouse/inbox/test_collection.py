@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from config_log.models import ProcessLog
 from loadmanagement.models import LoadLog
-from monitoring.alerts.incidents.sweep import CHORE, update_incidents
+from monitoring.alerts.incidents.sweep import update_incidents
 from monitoring.alerts.models import Incident, Notice, Progress
+from monitoring.alerts.progress import INCIDENTS
 from monitoring.models import Inbox, LS_Trans
 from monitoring.warehouse.inbox import collection, sqlserver
 from tests.support.callers import minutes_ago
@@ -27,7 +28,7 @@ def sweep(settings):
     def run(minutes=0, was_down=False):
         now = timezone.now() + timedelta(minutes=minutes)
         if not was_down:
-            Progress.objects.update_or_create(name=CHORE, defaults={"at": now})
+            Progress.objects.update_or_create(name=INCIDENTS, defaults={"at": now})
         Notice.objects.all().delete()
         update_incidents(now)
         return [notice.title.partition(" in Production")[0] for notice in Notice.objects.order_by("pk")]
