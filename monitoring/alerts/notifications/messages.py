@@ -44,6 +44,7 @@ _NOT_A_TABLE = {
     IncidentKind.INBOX: "warehouse",
 }
 _WARNINGS = (IncidentKind.AT_RISK, *FINDINGS)
+_WORST_FIRST: list[str] = [Notice.Tone.FAILURE, Notice.Tone.WARNING, Notice.Tone.INFO, Notice.Tone.SUCCESS]
 
 
 def describe(kind: str, tables: int, others: int = 0) -> str:
@@ -116,8 +117,8 @@ def closed(incident: Incident, symptoms: Sequence[Symptom]) -> Notice:
 
 
 def summary(notices: Sequence[Notice], title: str, opening: Sequence[str] = ()) -> Notice:
-    """Many notices in one, with the bad news first."""
-    ordered = sorted(notices, key=lambda notice: notice.tone == Notice.Tone.SUCCESS)
+    """Many notices in one, with the worst news first, since it may have no room for all."""
+    ordered = sorted(notices, key=lambda notice: _WORST_FIRST.index(notice.tone))
     lines = [f"{notice.title}. {_short(notice.body.partition(chr(10))[0], 160)}" for notice in ordered]
     first = ordered[0]
     return Notice(

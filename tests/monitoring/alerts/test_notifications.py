@@ -4,9 +4,11 @@ from datetime import timedelta
 import pytest
 import requests
 
+from loadmanagement.models import UsedTable
 from monitoring.alerts.models import Notice
 from monitoring.alerts.notifications import channels
 from monitoring.alerts.notifications.outbox import deliver, waiting
+from tests.support.callers import named
 from tests.support.receivers import mailbox, webhook
 
 MARKUP = "<!channel> @everyone <b>x</b> [click](http://x.example) a_b_c"
@@ -52,6 +54,21 @@ def test_a_backlog_goes_as_one_summary(night, hook):
     assert message["title"] == "Summary: 12 notices"
     assert message["message"].count("Error of kind") == 12
     assert not waiting().exists()
+
+
+def test_a_summary_with_no_room_for_all_keeps_the_failure_and_has_its_tone(night, hook, api):
+    checks = [named(f"table_{n}") | {"Check": "unique id", "Passed": False} for n in range(20)]
+    api.post("checks/batch", checks)
+    night.sweep(), deliver("default")
+    UsedTable.objects.update(active=False)
+    night.wait(days=1)
+    assert {notice.tone for notice in night.sweep()} == {"info"}
+    night.load("orders", "Disk full.")
+    night.sweep(), deliver("default")
+
+    message = hook.received[-1]
+    assert (message["title"], message["type"]) == ("Summary: 21 notices", "failure")
+    assert "Disk full." in message["message"].splitlines()[0]
 
 
 @pytest.mark.parametrize(
