@@ -13,10 +13,9 @@ import msgspec
 from monitoring.alerts.deadlines import cycles
 from monitoring.alerts.deadlines.excuses import Calendar, Excuses
 from monitoring.alerts.deadlines.lateness import late_at, late_products, next_due_times
-from monitoring.alerts.deadlines.policy import Policy, product_policies
+from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.incidents.problems import Snapshot
 from monitoring.lineage.digests import digest
-from monitoring.lineage.models import Product
 from yres.lib.db.statements import Statement, as_array, as_json
 
 DEADLINES_AHEAD = 30
@@ -75,7 +74,7 @@ def _expected(
         for pk, (_, tables) in late_products(snapshot.now).items()
         for table in tables
     }
-    for product, table_ids in product_policies(Product.objects.all()).values():
+    for product, table_ids in snapshot.products.values():
         if product.is_expected:
             for pk in snapshot.tables.keys() & table_ids:
                 yield product.id, snapshot.tables[pk].under(product), waited_for.get((product.id, pk))

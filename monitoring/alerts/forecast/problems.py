@@ -3,14 +3,13 @@
 import math
 from datetime import timedelta
 
-from monitoring.alerts.deadlines.policy import Policy, product_policies
+from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.deadlines.problems import OBSTACLES, product_cause
 from monitoring.alerts.forecast.chains import chains_of, doing
 from monitoring.alerts.forecast.method import State
 from monitoring.alerts.forecast.models import Forecast
 from monitoring.alerts.incidents.problems import Problem, Snapshot, due_in_words
 from monitoring.alerts.kinds import IncidentKind
-from monitoring.lineage.models import Product
 from yres.lib.causes import Cause
 from yres.lib.wording import duration
 
@@ -26,9 +25,6 @@ def add_risks(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
     forecasts = list(Forecast.objects.filter(at_risk=True, due_at__gt=snapshot.now))
     if not forecasts:
         return problems
-    products = product_policies(
-        Product.objects.filter(pk__in=[f.product_id for f in forecasts if f.product_id])
-    )
     by_key = {problem.key: problem for problem in problems}
     found: dict[int, Problem] = {}
     # Shorter chains come first, so that a table's problem is known before those of what is built on it.
@@ -37,7 +33,9 @@ def add_risks(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
         key=lambda pair: (len(pair[1]), not pair[0].table_id),
     ):
         table_ids = [link.table_id for link in chain if link.table_id]
-        policy = products[forecast.product_id][0] if forecast.product_id in products else None
+        policy = (
+            snapshot.products[forecast.product_id][0] if forecast.product_id in snapshot.products else None
+        )
         policy = policy or snapshot.tables.get(forecast.table_id or 0)
         if not (policy and chain and snapshot.tables.keys() >= set(table_ids)):
             continue

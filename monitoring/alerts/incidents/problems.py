@@ -16,7 +16,7 @@ from loadmanagement.loads.watermark_values import Scale, WatermarkKind
 from loadmanagement.models import LoadLog, UsedTable
 from loadmanagement.tables.schedules import in_words
 from monitoring.alerts.deadlines.lateness import lateness_of
-from monitoring.alerts.deadlines.policy import Policy, policies_of
+from monitoring.alerts.deadlines.policy import Policy, policies_of, product_policies
 from monitoring.alerts.findings.history import usual_runtimes
 from monitoring.alerts.incidents.models import Subject
 from monitoring.alerts.incidents.pipelines import failed_pipelines
@@ -25,6 +25,7 @@ from monitoring.alerts.latest_loads import last_good_loads
 from monitoring.alerts.models import Finding
 from monitoring.alerts.sizes import Sizes
 from monitoring.lineage.graph import Graph, environments_with_lineage
+from monitoring.lineage.models import Product
 from monitoring.models import LS_Trans
 from monitoring.runs.failures import read_failures
 from yres.lib.causes import Cause, headline
@@ -126,6 +127,10 @@ class Snapshot:
     def graphs(self) -> dict[int, Graph]:
         """By environment, but for those in which no table has inputs."""
         return {pk: Graph.of(pk) for pk in environments_with_lineage()}
+
+    @cached_property
+    def products(self) -> dict[int, tuple[Policy, list[int]]]:
+        return product_policies(Product.objects.all())
 
     def problems(self) -> list[Problem]:
         """Those that the loads and the runs show by themselves. The stages in `sweep.py` add the rest."""

@@ -16,6 +16,7 @@ from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.alerts.models import Incident, Symptom
 from monitoring.alerts.sizes import is_worse
 from yres.lib.causes import ByCause
+from yres.lib.input.names import fold
 
 # An incident takes in further tables for a night. After that, the same cause is a new incident.
 GATHERS_FOR = timedelta(hours=12)
@@ -200,10 +201,15 @@ def _has_recovered(symptom: Any, snapshot: Snapshot, successor: Problem | None) 
     """Whether a symptom that has gone is good news, and did not just lapse or give way to another."""
     if successor:
         return False
+    if symptom.is_of_product:
+        products = (product for product, _ in snapshot.products.values() if product.is_expected)
+        return any((product.environment_id, fold(product.name)) == symptom.subject for product in products)
     if symptom.table_id is None:
         return symptom.run_key not in snapshot.pipelines
     kind, policy = symptom.kind, snapshot.tables.get(symptom.table_id)
     if not (policy and policy.active):
+        return False
+    if kind in (IncidentKind.LATE, IncidentKind.AT_RISK) and not policy.is_expected:
         return False
     # A stuck load that speaks again is well, whatever came before it.
     if kind == IncidentKind.STUCK and symptom.load_status == Status.RUNNING:

@@ -51,3 +51,17 @@ def test_a_change_is_one_entry_in_the_history(api, night):
     assert (changed["tables"], changed["deadline"], changed["owner"]) == (["erp.dbo.items"], None, "finance")
     assert [entry.history_type for entry in Product.revisions.all()] == ["~", "+"]
     assert [change[0] for change in Product.revisions.first().history_changes] == ["deadline", "tables"]
+
+
+def test_what_is_late_and_then_loses_its_deadline_is_closed_and_not_well_again(api, night):
+    table = night.table("stock", max_age_seconds=3600)
+    for name in ("orders", "items", "stock"):
+        night.load(name)
+    product = add(api, max_age_seconds=3600).json()
+    night.wait(hours=2)
+    assert night.told() == ["1 table late", "1 product late"]
+
+    api.patch(f"tables/{table.pk}", {"max_age_seconds": None})
+    api.patch(f"products/{product['id']}", {"max_age_seconds": None})
+
+    assert night.told() == ["Closed: 1 table late", "Closed: 1 product late"]
