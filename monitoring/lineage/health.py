@@ -37,28 +37,20 @@ def _column(view: str, column: str, output: "models.Field[Any, Any]") -> Callabl
     return lambda id="pk": Func(id, template=template, output_field=output)
 
 
-def _health_columns(view: str) -> tuple[Callable[..., Func], ...]:
-    """Health, its cause, and the id of the table that the cause names.
-
-    The cause holds no error text, and is null for `ok`. A product that has only missed its own deadline
-    has no root.
-    """
-    return (
-        _column(view, "health", models.CharField(choices=Health)),
-        _column(view, "cause", models.CharField()),
-        _column(view, "root_id", models.BigIntegerField()),
-    )
-
-
-TableHealth, TableHealthCause, TableHealthRoot = _health_columns("table_health")
-ProductHealth, ProductHealthCause, ProductHealthRoot = _health_columns("product_health")
+TableHealth = _column("table_health", "health", models.CharField(choices=Health))
+TableHealthCause = _column("table_health", "cause", models.CharField())
+ProductHealth = _column("product_health", "health", models.CharField(choices=Health))
+ProductHealthCause = _column("product_health", "cause", models.CharField())
+ProductHealthRoot = _column("product_health", "root_id", models.BigIntegerField())
 LastGoodAt = _column("last_good_load", "finished_at", models.DateTimeField())
 DataAsOf = _column("product_health", "data_as_of", models.DateTimeField())
 
 
 class Diagnosis(NamedTuple):
     health: str
+    # It holds no error text, and is None for `ok`.
     cause: str | None
+    # The table that the cause names. A product that has only missed its own deadline has none.
     root_id: int | None
     last_good_at: datetime | None
 

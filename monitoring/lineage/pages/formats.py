@@ -1,11 +1,8 @@
 """How health reads on a page: always as an icon or a word too, never as a colour alone."""
 
-from typing import Any
-
-from django.db.models import QuerySet
 from django.utils.html import format_html
 
-from monitoring.lineage.health import Health, TableHealth, TableHealthCause, TableHealthRoot
+from monitoring.lineage.health import Health
 
 _LOOKS: dict[str, tuple[str, str]] = {
     Health.FAILED: ("bad", "cancel"),
@@ -44,8 +41,3 @@ def health_mark(health: str) -> str:
         *_LOOKS[health],
         health_label(health),
     )
-
-
-def with_health(tables: QuerySet[Any]) -> QuerySet[Any]:
-    """Gives each table its `health`, the `cause` of that, and the `root_id` that the cause names."""
-    return tables.annotate(health=TableHealth(), cause=TableHealthCause(), root_id=TableHealthRoot())

@@ -1,7 +1,7 @@
 """Whether each product can be trusted, for people who do not run pipelines. No error text reaches it."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +11,7 @@ from django.utils.formats import date_format
 from config_log.admin.pages import render_page, require
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
-from monitoring.alerts.deadlines.policy import policies_of
+from monitoring.alerts.deadlines.policy import Policy, policies_of, product_policies
 from monitoring.alerts.forecast.chains import chains_of, doing
 from monitoring.alerts.forecast.method import State
 from monitoring.alerts.forecast.models import Forecast
@@ -31,13 +31,17 @@ _WORDS: dict[str, tuple[str, str]] = {
     Health.OK: ("Up to date", ""),
 }
 _AT_RISK = ("May be late", "It is up to date for now, but its next update will probably be late.")
+# A pipeline that stops reports no failure, so with no deadline `ok` says nothing of how old the data is.
+_NO_DEADLINE = ("Check the date", "No problem is known, but no time is set by which it must be updated.")
 
 
-class Standing(NamedTuple):
+class ProductStatus(NamedTuple):
     product: Product
-    health: str
+    # The health whose colour and icon it gets. Only a product that is known to be up to date is green.
+    shown_as: str
+    needs_attention: bool
     verdict: str
-    problem: str
+    explanation: str
     # Who answers for the data at the root.
     data_owner: str
     data_as_of: str
@@ -46,64 +50,76 @@ class Standing(NamedTuple):
     # The updates that it is waiting for, in their order, if any is under way or held up.
     waits_for: list[str]
 
-    @property
-    def shown_as(self) -> str:
-        """The health whose colour and icon it gets. A report that may be late is not shown as green."""
-        return Health.LATE if self.is_at_risk and self.health == Health.OK else self.health
-
 
 def status(request: HttpRequest) -> HttpResponse:
     require(request, "config_log.view_status")
-    rows = standings(Product.objects.filter(environment=environment_of(request)))
+    rows = _statuses(Product.objects.filter(environment=environment_of(request)))
     return render_page(
         request,
         "lineage/status.html",
         "Status",
         rows=rows,
-        troubled=[row for row in rows if row.health != Health.OK or row.is_at_risk],
-        well=[row for row in rows if row.health == Health.OK and not row.is_at_risk],
+        troubled=[row for row in rows if row.needs_attention],
+        well=[row for row in rows if not row.needs_attention],
+        is_up_to_date=all(row.shown_as == Health.OK for row in rows),
         now=timezone.now(),
     )
 
 
-def standings(products: QuerySet[Product]) -> list[Standing]:
+def _statuses(products: QuerySet[Product]) -> list[ProductStatus]:
     """The worst first."""
-    rows: list[Any] = list(products)
-    found = product_diagnoses(row.pk for row in rows)
-    rows = [row for row in rows if row.pk in found]
-    for row in rows:
-        row.health, _, row.root_id, row.data_as_of = found[row.pk]
-    forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=rows)}
-    at_risk = {pk for pk, forecast in forecasts.items() if forecast.at_risk}
+    found = product_diagnoses(product.pk for product in products)
+    with_deadline = _with_deadline(products)
+    forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=found)}
     chains = dict(zip(forecasts, chains_of(forecasts.values()), strict=True))
-    linked = {link.table_id for chain in chains.values() for link in chain if link.table_id}
-    tables = UsedTable.objects.filter(pk__in={row.root_id for row in rows} | linked)
-    names = {pk: _plain_name(*name) for pk, *name in tables.values_list("pk", "source", "table")}
-    policies = policies_of(tables)
+    linked = {link.table_id for chain in chains.values() for link in chain}
+    tables = policies_of(UsedTable.objects.filter(pk__in={each.root_id for each in found.values()} | linked))
+    names: dict[int | None, str] = {pk: _plain_name(table) for pk, table in tables.items()}
 
-    def standing(row: Any) -> Standing:
-        chain = chains.get(row.pk, [])
-        verdict, problem = _AT_RISK if row.health == Health.OK and row.pk in at_risk else _WORDS[row.health]
-        is_under_way = chain and (row.pk in at_risk or chain[0].state != State.USUAL)
-        return Standing(
-            row,
-            row.health,
-            verdict,
-            problem.format(data=names.get(row.root_id, "new data")),
-            policies[row.root_id].owner if row.root_id in policies else "",
-            _in_words(row.data_as_of),
-            _in_words(forecasts[row.pk].expected_at if row.pk in forecasts else None),
-            row.pk in at_risk,
-            [f"{names.get(link.table_id or 0, 'Data')} {doing(link)}" for link in chain]
-            if is_under_way
-            else [],
+    def status_of(product: Product) -> ProductStatus:
+        health, _, root_id, data_as_of = found[product.pk]
+        forecast, chain = forecasts.get(product.pk), chains.get(product.pk, [])
+        is_at_risk = forecast is not None and forecast.at_risk
+        shown_as, (verdict, explanation) = health, _WORDS[health]
+        if health == Health.OK and is_at_risk:
+            shown_as, (verdict, explanation) = Health.LATE, _AT_RISK
+        elif health == Health.OK and product.pk not in with_deadline:
+            shown_as, (verdict, explanation) = Health.UNKNOWN, _NO_DEADLINE
+        under_way = chain if chain and (is_at_risk or chain[0].state != State.USUAL) else []
+        return ProductStatus(
+            product,
+            shown_as,
+            needs_attention=health != Health.OK or is_at_risk,
+            verdict=verdict,
+            explanation=explanation.format(data=names.get(root_id, "new data")),
+            data_owner=tables[root_id].owner if root_id in tables else "",
+            data_as_of=_in_words(data_as_of),
+            expected_at=_in_words(forecast.expected_at if forecast else None),
+            is_at_risk=is_at_risk,
+            waits_for=[f"{names.get(link.table_id, 'Data')} {doing(link)}" for link in under_way],
         )
 
-    return [standing(row) for row in sorted(rows, key=lambda row: Health.values.index(row.health))]
+    # One that was deleted just now has no health.
+    present = [product for product in products if product.pk in found]
+    return [status_of(p) for p in sorted(present, key=lambda p: Health.values.index(found[p.pk].health))]
 
 
-def _plain_name(source: str, table: str) -> str:
+def _with_deadline(products: QuerySet[Product]) -> set[int]:
+    """Those that will be late if any of their active tables stops loading."""
+    policies = product_policies(products).values()
+    members = {pk for product, table_ids in policies if not product.is_expected for pk in table_ids}
+    tables = policies_of(UsedTable.objects.filter(pk__in=members))
+    expected = {pk for pk, table in tables.items() if table.is_expected}
+    return {
+        product.id
+        for product, table_ids in policies
+        if product.is_expected or (table_ids and expected.issuperset(table_ids))
+    }
+
+
+def _plain_name(policy: Policy) -> str:
     """A source that is a server's address says nothing to the reader."""
+    source, _, table = policy.names
     return f"“{table}” from {source}" if source and ":" not in source else f"“{table}”"
 
 

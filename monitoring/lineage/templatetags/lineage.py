@@ -12,10 +12,9 @@ from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident
 from monitoring.lineage.graph import Graph, environments_with_lineage
-from monitoring.lineage.health import Health, health_of_products, health_of_tables
+from monitoring.lineage.health import Health, ProductHealth, diagnoses, health_of_products, health_of_tables
 from monitoring.lineage.models import Check, CheckResult, Product
 from monitoring.lineage.pages import formats
-from monitoring.lineage.pages.status import standings
 from monitoring.lineage.reads import inputs_read
 
 ROWS, FEW_ROWS, RESULTS = 20, 5, 30
@@ -74,7 +73,7 @@ def health_overview(context: template.Context, unwell: dict[int, str]) -> dict[s
 
 @register.inclusion_tag("lineage/cause.html")
 def health_cause(table: Any) -> dict[str, Any]:
-    """For a table that has the attributes that `with_health` gives."""
+    """For a table that has been given the `health`, `cause` and `root_id` of its `Diagnosis`."""
     incidents = Incident.objects.filter(resolved_at=None, symptoms__table=table, symptoms__cleared_at=None)
     return {"table": table, "incidents": incidents.distinct().order_by("pk")[:FEW_ROWS]}
 
@@ -127,19 +126,20 @@ def incident_reach(context: template.Context, incident: Incident) -> dict[str, A
     affected = set(symptoms.filter(cleared_at=None, dismissal=None).values_list("table", flat=True))
     if incident.kind == IncidentKind.STALE_INPUT:
         # Its own tables are only stale. The root has no problem of its own, or it would have the incident.
-        stale = formats.with_health(UsedTable.objects.filter(pk__in=affected))
-        root_ids = set(stale.filter(health=Health.STALE).values_list("root_id", flat=True))
+        root_ids = {each.root_id for each in diagnoses(affected).values() if each.health == Health.STALE}
     steps = _steps(graph, set() if incident.resolved_at else affected)
     page = page_of(steps, _page_number(context, "again"), ROWS)
     roots = sorted((graph.names[pk], pk) for pk in root_ids & graph.names.keys())
     healths = health_of_tables([*(pk for _, _, pk in page.rows), *(pk for _, pk in roots[:FEW_ROWS])])
-    products = Product.objects.filter(environment=incident.environment_id, name__in=incident.products)
+    products = Product.objects.filter(
+        environment=incident.environment_id, name__in=incident.products
+    ).annotate(health=ProductHealth())
     return {
         "is_shown": True,
         "incident": incident,
         "roots": [(*row, healths[row[-1]]) for row in roots[:FEW_ROWS] if row[-1] in healths],
         "more_roots": max(len(roots) - FEW_ROWS, 0),
-        "products": standings(products),
+        "products": sorted(products, key=lambda product: Health.values.index(product.health)),
         "page": page,
         "steps": [(*row, healths[row[-1]]) for row in page.rows if row[-1] in healths],
         "step_count": len(steps),

@@ -13,6 +13,7 @@ from tests.support.staff import MONITORING, Page, Staff, load_page
 from yres.lib.roles import Role
 
 GRAPH, MATCHES = "lineage/graph/", "lineage/matches/"
+DAILY = {"max_age_seconds": 86400}
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def test_the_tree_the_overview_the_list_and_the_graph_give_the_health_that_the_a
     assert (
         viewer.open()
         .section("health")
-        .endswith("Failed 1 Stale 2 OK 1 Board <pack> Stale 1 of 2 products up to date")
+        .endswith("Failed 1 Stale 2 OK 1 Board <pack> Stale 1 of 2 products OK")
     )
     graph = viewer.open(GRAPH, table=pk("revenue"))
     assert {name: box.health for name, box in boxes(graph).items()} == healths | {
@@ -167,9 +168,32 @@ def test_the_status_page_says_what_is_wrong_and_who_owns_it_without_the_error(vi
         "Board <pack> Out of date It was refreshed without a good update of “orders” from erp, so "
         "figures may be old or wrong. "
         "Last refreshed Today at 02:35 Report owner Finance "
-        "Owner of that data Sales data Stock list Up to date As of today at 02:10 · Finance"
+        "Owner of that data Sales data Stock list Check the date As of today at 02:10 · Finance"
     )
     assert "etl_user" not in page.html
+
+
+@pytest.mark.parametrize(
+    ("of_product", "of_tables", "is_up_to_date"),
+    [({}, [], False), ({}, ["orders"], False), ({}, ["orders", "stock"], True), (DAILY, [], True)],
+)
+def test_a_product_is_up_to_date_only_if_a_deadline_covers_each_of_its_tables(
+    viewer, api, night, of_product, of_tables, is_up_to_date
+):
+    night.load("orders"), night.load("stock")
+    UsedTable.objects.filter(table__in=of_tables).update(**DAILY)
+    api.post("products", {"name": "Pack", "tables": ["erp.dbo.orders", "erp.dbo.stock"]} | of_product)
+    night.sweep()
+
+    page = viewer.open("status/")
+
+    assert page.text('id="status"').startswith(
+        "All reports are up to date As it stands at 02:00 Pack Up to date As of today at 02:00"
+        if is_up_to_date
+        else "No report has a known problem As it stands at 02:00 Pack Check the date As of today at 02:00 "
+        "No problem is known, but no time is set by which it must be updated."
+    )
+    assert ("y-good" in page.html.partition('id="status"')[2]) == is_up_to_date
 
 
 def test_an_offered_match_becomes_an_alias_and_then_an_edge(viewer, administrator, night, edges):
