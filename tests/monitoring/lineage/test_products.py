@@ -59,9 +59,9 @@ def test_what_is_late_and_then_loses_its_deadline_is_closed_and_not_well_again(a
         night.load(name)
     product = add(api, max_age_seconds=3600).json()
     night.wait(hours=2)
-    assert night.told() == ["1 table late", "1 product late"]
+    assert night.told() == ["1 product late", "1 table late"]
 
     api.patch(f"tables/{table.pk}", {"max_age_seconds": None})
     api.patch(f"products/{product['id']}", {"max_age_seconds": None})
 
-    assert night.told() == ["Closed: 1 table late", "Closed: 1 product late"]
+    assert night.told() == ["Closed: 1 product late", "Closed: 1 table late"]
