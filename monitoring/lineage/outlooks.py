@@ -12,7 +12,7 @@ import msgspec
 
 from monitoring.alerts.deadlines import cycles
 from monitoring.alerts.deadlines.excuses import Calendar, Excuses
-from monitoring.alerts.deadlines.lateness import late_at, late_products, next_due_times
+from monitoring.alerts.deadlines.lateness import late_at, next_due_times
 from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.incidents.problems import Snapshot
 from monitoring.lineage.digests import digest
@@ -71,7 +71,7 @@ def _expected(
     yield from ((None, table, late.get(pk)) for pk, table in snapshot.tables.items() if table.is_expected)
     waited_for = {
         (pk, table.policy.id): table.due_at
-        for pk, (_, tables) in late_products(snapshot.now).items()
+        for pk, (_, tables) in snapshot.late_products.items()
         for table in tables
     }
     for product, table_ids in snapshot.products.values():

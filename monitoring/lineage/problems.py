@@ -22,7 +22,8 @@ from monitoring.lineage.staleness import Reason, Root, describe, find_stale_load
 from yres.lib.causes import Cause
 from yres.lib.wording import counted
 
-Key = tuple[IncidentKind, int]
+# The key of a problem that is a table's.
+TableKey = tuple[IncidentKind, int]
 
 # What keeps a table from feeding others, the gravest first, and how a sentence says so.
 _HOLDS_UP = {
@@ -51,7 +52,7 @@ def add_lineage(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
 
     since, windows, assessed = news.begin(snapshot.now), news.digest_of_windows(), read_assessments()
     stale: dict[int, list[Root]] = {}
-    held_up: dict[int, Key] = {}
+    held_up: dict[int, TableKey] = {}
     for environment_id, graph in snapshot.graphs.items():
         last_good = [load for pk, load in snapshot.good_loads.items() if pk in graph.names]
         changes = news.take_news(snapshot, graph, assessed, since, windows)
@@ -107,11 +108,11 @@ def _failed_checks(snapshot: Snapshot) -> Iterator[Problem]:
 
 
 def _held_up(
-    snapshot: Snapshot, graph: Graph, roots: dict[Key, Problem], stale: dict[int, list[Root]]
-) -> dict[int, Key]:
+    snapshot: Snapshot, graph: Graph, roots: dict[TableKey, Problem], stale: dict[int, list[Root]]
+) -> dict[int, TableKey]:
     """For the tables that are waiting for one upstream, the problem of that one."""
     gravity = list(_HOLDS_UP)
-    held_up: dict[int, Key] = {}
+    held_up: dict[int, TableKey] = {}
     blamed: set[int] = set()
     for key in sorted(roots, key=lambda key: (gravity.index(key[0]), graph.ranks.get(key[1], 0), key[1])):
         kind, root_id = key
@@ -137,10 +138,14 @@ def _held_up(
 
 
 def _stale_tables(
-    snapshot: Snapshot, stale: dict[int, list[Root]], roots: dict[Key, Problem], held_up: dict[int, Key]
+    snapshot: Snapshot,
+    stale: dict[int, list[Root]],
+    roots: dict[TableKey, Problem],
+    held_up: dict[int, TableKey],
 ) -> Iterator[Problem]:
     @cache
-    def present_problem(kind: IncidentKind, table_id: int) -> Key | None:
+    def present_problem(kind: IncidentKind, table_id: int) -> TableKey | None:
+        """What is wrong with a root now: the same if it can be, and for lateness what holds it up."""
         key = next((key for each in (kind, *_HOLDS_UP) if (key := (each, table_id)) in roots), None)
         return held_up.get(table_id, key) if key and key[0] == IncidentKind.LATE else key
 
@@ -162,7 +167,9 @@ def _stale_tables(
         )
 
 
-def _assess(snapshot: Snapshot, late: dict[int, datetime], held_up: dict[int, Key]) -> Iterator[Assessed]:
+def _assess(
+    snapshot: Snapshot, late: dict[int, datetime], held_up: dict[int, TableKey]
+) -> Iterator[Assessed]:
     tables = snapshot.tables
     inputs: dict[int, list[int]] = {}
     for graph in snapshot.graphs.values():

@@ -1,6 +1,5 @@
 """The stage of the sweep that opens incidents for late products."""
 
-from monitoring.alerts.deadlines.lateness import late_products
 from monitoring.alerts.deadlines.policy import Policy
 from monitoring.alerts.incidents.problems import Problem, Snapshot, due_in_words
 from monitoring.alerts.kinds import IncidentKind
@@ -17,7 +16,7 @@ def add_late_products(snapshot: Snapshot, problems: list[Problem]) -> list[Probl
         key=lambda problem: OBSTACLES.index(problem.kind),
     )
     late = []
-    for product, tables in late_products(snapshot.now).values():
+    for product, tables in snapshot.late_products.values():
         ids, graph = {table.policy.id for table in tables}, snapshot.graphs.get(product.environment_id)
         upstream = graph.upstream(ids) if graph else ids
         obstacle = next((problem for problem in obstacles if problem.table_id in upstream), None)

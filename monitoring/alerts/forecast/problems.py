@@ -8,9 +8,8 @@ from monitoring.alerts.deadlines.problems import OBSTACLES, product_cause
 from monitoring.alerts.forecast.chains import chains_of, doing
 from monitoring.alerts.forecast.method import State
 from monitoring.alerts.forecast.models import Forecast
-from monitoring.alerts.incidents.problems import Problem, Snapshot, due_in_words
+from monitoring.alerts.incidents.problems import Problem, Snapshot, cause_of_lateness, due_in_words
 from monitoring.alerts.kinds import IncidentKind
-from yres.lib.causes import Cause
 from yres.lib.wording import duration
 
 # The text is stored, and a finer figure would change at every sweep.
@@ -18,10 +17,7 @@ _ROUND_TO = timedelta(minutes=10)
 
 
 def add_risks(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
-    problems = [
-        p._replace(was=IncidentKind.AT_RISK) if p.kind == IncidentKind.LATE and not p.was else p
-        for p in problems
-    ]
+    problems = [p._replace(was=IncidentKind.AT_RISK) if p.kind == IncidentKind.LATE else p for p in problems]
     forecasts = list(Forecast.objects.filter(at_risk=True, due_at__gt=snapshot.now))
     if not forecasts:
         return problems
@@ -45,7 +41,7 @@ def add_risks(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
         problem = Problem(
             policy.environment_id,
             IncidentKind.AT_RISK,
-            _cause(policy) if forecast.table_id else product_cause(policy),
+            cause_of_lateness(policy) if forecast.table_id else product_cause(policy),
             policy.name,
             _detail(policy, forecast, chain[0], snapshot.tables[table_ids[0]].name),
             snapshot.now,
@@ -58,11 +54,6 @@ def add_risks(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
             if forecast.table_id:
                 found[forecast.table_id] = problem
     return problems
-
-
-def _cause(policy: Policy) -> Cause:
-    """As for lateness, so that a night on which nothing starts is one incident for each deadline."""
-    return Cause("" if policy.max_age_seconds else due_in_words(policy))
 
 
 def _detail(policy: Policy, forecast: Forecast, first: Forecast, first_name: str) -> str:

@@ -17,8 +17,10 @@ from yres.lib.roles import Role, grant
 # A cause that comes back sooner than this is flapping, and reopens its incident.
 QUIET_AFTER = timedelta(hours=1)
 
-# A table's id, or an environment's id and a pipeline's name.
+# What has a problem: a table's id, or else an environment's id and a folded name, such as a pipeline's.
 Subject = int | tuple[int, str]
+# What a problem and its symptom are matched by, from one sweep to the next.
+Key = tuple[IncidentKind, Subject]
 
 
 class Incident(models.Model):
@@ -93,7 +95,7 @@ class Incident(models.Model):
 
 
 class Symptom(models.Model):
-    """One table's part in an incident, or that of a pipeline which failed with no table to blame."""
+    """One table's part in an incident, or that of a pipeline, a product, an inbox or the audit trail."""
 
     incident = models.ForeignKey(Incident, models.CASCADE, related_name="symptoms")
     # The keys are not checked: a sweep must not wait for a table's row, nor retention for a symptom.
@@ -143,7 +145,7 @@ class Symptom(models.Model):
         return self.table_id or (self.incident.environment_id, fold(self.name))
 
     @property
-    def key(self) -> tuple[IncidentKind, Subject]:
+    def key(self) -> Key:
         return IncidentKind(self.kind), self.subject
 
     def is_muted(self, now: datetime | None = None) -> bool:

@@ -15,10 +15,10 @@ from loadmanagement.loads.statuses import OPEN, FailureKind, Process, Status
 from loadmanagement.loads.watermark_values import Scale, WatermarkKind
 from loadmanagement.models import LoadLog, UsedTable
 from loadmanagement.tables.schedules import in_words
-from monitoring.alerts.deadlines.lateness import lateness_of
+from monitoring.alerts.deadlines.lateness import Lateness, late_products, lateness_of
 from monitoring.alerts.deadlines.policy import Policy, policies_of, product_policies
 from monitoring.alerts.findings.history import usual_runtimes
-from monitoring.alerts.incidents.models import Subject
+from monitoring.alerts.incidents.models import Key, Subject
 from monitoring.alerts.incidents.pipelines import failed_pipelines
 from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.alerts.latest_loads import last_good_loads
@@ -57,13 +57,14 @@ class Problem(NamedTuple):
     name: str
     detail: str
     since: datetime
+    # One that is no news opens an incident, and alerts nobody.
     is_news: bool = True
     table_id: int | None = None
     load_id: int | None = None
     run_key: UUID | None = None
     sizes: Sizes | None = None
     # The key of the problem that this follows from, whose incident it joins.
-    root: tuple[IncidentKind, Subject] | None = None
+    root: Key | None = None
     # The kind of the problem that this grows out of, whose symptom and incident it takes over.
     was: IncidentKind | None = None
 
@@ -72,7 +73,7 @@ class Problem(NamedTuple):
         return self.table_id or (self.environment_id, fold(self.name))
 
     @property
-    def key(self) -> tuple[IncidentKind, Subject]:
+    def key(self) -> Key:
         return self.kind, self.subject
 
 
@@ -81,6 +82,11 @@ def due_in_words(policy: Policy) -> str:
     if policy.max_age_seconds:
         return f"No good load within its maximum age of {duration(policy.max_age_seconds)}."
     return f"Due {in_words(policy.deadline, policy.zone)}."
+
+
+def cause_of_lateness(table: Policy) -> Cause:
+    """Tables that share a deadline share a cause, so a night on which nothing starts is one incident."""
+    return Cause("" if table.max_age_seconds else due_in_words(table))
 
 
 class Failure(NamedTuple):
@@ -119,7 +125,8 @@ class Snapshot:
         for pk, table_id, kind, changed_at, sent_late in rows:
             # Whoever released a load knows of it.
             is_news = sent_late < FAILURE_IS_HISTORY_AFTER and kind != FailureKind.RELEASED
-            if self._is_watched(table_id, changed_at) and is_news >= found.get(table_id, (0, False))[1]:
+            would_hide_news = not is_news and table_id in found and found[table_id].is_news
+            if self._is_watched(table_id, changed_at) and not would_hide_news:
                 found[table_id] = Failure(pk, is_news)
         return found
 
@@ -131,6 +138,10 @@ class Snapshot:
     @cached_property
     def products(self) -> dict[int, tuple[Policy, list[int]]]:
         return product_policies(Product.objects.all())
+
+    @cached_property
+    def late_products(self) -> dict[int, tuple[Policy, list[Lateness]]]:
+        return late_products(self.now)
 
     def problems(self) -> list[Problem]:
         """Those that the loads and the runs show by themselves. The stages in `sweep.py` add the rest."""
@@ -200,6 +211,7 @@ class Snapshot:
                 )
 
     def _stuck(self) -> Iterator[Problem]:
+        # The first condition lets PostgreSQL use the index of open loads.
         silent = LoadLog.objects.filter(
             status__in=OPEN, status=Status.RUNNING, heard_at__lte=self.now - STUCK_AT_LEAST
         ).exclude(process=Process.ROLLBACK)
@@ -208,8 +220,8 @@ class Snapshot:
         for pk, table_id, heard_at, sent_late in rows:
             usual = runtimes.get(pk, timedelta())
             if self.now - heard_at >= STUCK_RUNTIMES * usual and table_id in self.tables:
-                habit = f"It usually takes {duration(usual)}" if usual else "Its usual runtime is unknown"
-                detail = f"It is running, and has gone silent. {habit}."
+                runtime = f"It usually takes {duration(usual)}" if usual else "Its usual runtime is unknown"
+                detail = f"It is running, and has gone silent. {runtime}."
                 is_news = sent_late < HISTORY_AFTER
                 yield self.problem(
                     table_id, IncidentKind.STUCK, detail, heard_at, is_news=is_news, load_id=pk
@@ -220,13 +232,12 @@ class Snapshot:
             if not late:
                 continue
             due = due_in_words(policy)
-            cause = "" if policy.max_age_seconds else due
             # The text is stored, so it names no time that a page should show in its viewer's zone.
             if loaded_at is None:
                 due += " Never loaded."
             elif policy.deadline and loaded_at < due_at:
                 due += f" Last loaded {duration(due_at - loaded_at)} before that."
-            yield self.problem(policy.id, IncidentKind.LATE, due, due_at, Cause(cause))
+            yield self.problem(policy.id, IncidentKind.LATE, due, due_at, cause_of_lateness(policy))
 
     def _blocked(self) -> Iterator[Problem]:
         for table_id, skips, first, last, heard_at, holder_id in _skipped_tables(at_least=SKIPS_TO_BLOCK):
@@ -242,12 +253,12 @@ class Snapshot:
         by_load: dict[int, list[Finding]] = {}
         # An overlap waits for the other load, so that a failure of that one is the only alert.
         other_is_open = LoadLog.objects.filter(pk=OuterRef("load__overlapped_id"), status__in=OPEN)
-        ripe = (
+        to_tell = (
             Finding.objects.standing()
             .filter(load__in=good)
             .exclude(Exists(other_is_open), kind=IncidentKind.OVERLAP)
         )
-        for finding in ripe:
+        for finding in to_tell:
             by_load.setdefault(finding.load_id, []).append(finding)
         # One load raises one alert, for its gravest finding.
         for load_id, findings in by_load.items():

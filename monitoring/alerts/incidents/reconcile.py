@@ -1,6 +1,5 @@
 """Brings the incidents in line with the problems that there are now."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,7 +9,7 @@ from django.db.models import Case, Count, Exists, F, Max, Min, OuterRef, Q, Subq
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.findings.checks import unchecked
-from monitoring.alerts.incidents.models import QUIET_AFTER, Subject
+from monitoring.alerts.incidents.models import QUIET_AFTER, Key
 from monitoring.alerts.incidents.problems import Problem, Snapshot
 from monitoring.alerts.kinds import FINDINGS, IncidentKind
 from monitoring.alerts.models import Incident, Symptom
@@ -30,51 +29,71 @@ _FOLLOWED = [
 
 def reconcile(snapshot: Snapshot, found: list[Problem]) -> int:
     """Open, extend and resolve incidents. Returns how many symptoms came or went. One caller at a time."""
-    problems = {problem.key: problem for problem in found}
-    present = list(
-        Symptom.objects.filter(cleared_at=None)
-        .prefetch_related("incident")
-        .annotate(load_status=F("load__status"), load_watermark=F("load__latest_record"))
-        .annotate(may_be_empty=F("table__may_be_empty"))
-    )
-    good = [snapshot.good_loads[s.table_id].id for s in present if s.table_id in snapshot.good_loads]
-    pending = set(unchecked().filter(pk__in=good).values_list("pk", flat=True))
-    # Airflow reports a task that skipped itself as a success, and only the DAG's end tells them apart.
-    unconfirmed = LoadLog.objects.filter(
-        pk__in=good, unconfirmed=True, workflow__isnull=False, workflow__finished_at=None
-    )
-    in_doubt = set(unconfirmed.values_list("table_id", flat=True))
+    now, problems = snapshot.now, {problem.key: problem for problem in found}
+    present = _present_symptoms()
+    unchecked_loads, in_doubt = _not_settled(present, snapshot)
+    grown = _grow(present, problems, now)
 
-    grown = _grow(present, problems, snapshot.now)
-    known, changed, gone = {}, [], defaultdict(list)
+    homes, changed, recovered, closed = {}, [], set(), set()
     for symptom in present:
         problem = problems.get(symptom.key)
         if problem and _is_case_of(problem, symptom):
-            known[symptom.key] = symptom.incident
-            if _follow(symptom, problem, snapshot.now) or symptom.pk in grown:
+            homes[symptom.key] = symptom.incident
+            if _follow(symptom, problem, now) or symptom.pk in grown:
                 changed.append(symptom)
-        elif not (_lingers(symptom, snapshot, pending) or (symptom.table_id in in_doubt and not problem)):
-            gone[_has_recovered(symptom, snapshot, problem)].append(symptom)
-
+        elif _lingers(symptom, snapshot, unchecked_loads) or (symptom.table_id in in_doubt and not problem):
+            continue
+        elif not problem and _has_recovered(symptom, snapshot):
+            recovered.add(symptom.pk)
+        else:
+            closed.add(symptom.pk)
     _save(changed)
-    for recovered, symptoms in gone.items():
-        cleared = Symptom.objects.filter(pk__in=[symptom.pk for symptom in symptoms])
-        cleared.update(cleared_at=snapshot.now, recovered=recovered)
-    unplaced = [problem for key, problem in problems.items() if key not in known]
+    Symptom.objects.filter(pk__in=recovered).update(cleared_at=now, recovered=True)
+    Symptom.objects.filter(pk__in=closed).update(cleared_at=now, recovered=False)
+
+    unplaced = [problem for key, problem in problems.items() if key not in homes]
     # What was built on a table before that got well still belongs to its incident, and keeps that open.
     former = _open_incidents_of({p.root for p in unplaced if p.root and p.root not in problems})
-    resolve_empty(snapshot.now, keep_open=[incident.pk for incident in former.values()])
+    resolve_empty(now, keep_open=[incident.pk for incident in former.values()])
+    new = _Gatherer(former | homes, now).gather(unplaced)
 
-    new = _Gatherer(former | known, snapshot.now).gather(unplaced)
     touched = {symptom.incident_id for symptom in [*new, *changed]}
     _sum_up(touched)
-    sum_up_silence(touched, snapshot.now)
-    return len(new) + sum(map(len, gone.values()))
+    sum_up_silence(touched, now)
+    return len(new) + len(recovered) + len(closed)
+
+
+def _present_symptoms() -> list[Symptom]:
+    """Each also has what `_lingers` and `_has_recovered` ask of its load and its table."""
+    symptoms = Symptom.objects.filter(cleared_at=None).prefetch_related("incident")
+    return list(
+        symptoms.annotate(
+            load_status=F("load__status"),
+            load_watermark=F("load__latest_record"),
+            may_be_empty=F("table__may_be_empty"),
+        )
+    )
+
+
+def _not_settled(present: list[Symptom], snapshot: Snapshot) -> tuple[set[int], set[int]]:
+    """Looks at the last good loads of these symptoms' tables, which may not be as good as they seem.
+
+    Gives the loads whose findings are not worked out yet, and the tables whose load may have been a skip:
+    Airflow reports a task that skipped itself as a success, and only the DAG's end tells them apart.
+    """
+    good = [snapshot.good_loads[s.table_id].id for s in present if s.table_id in snapshot.good_loads]
+    unconfirmed = LoadLog.objects.filter(
+        pk__in=good, unconfirmed=True, workflow__isnull=False, workflow__finished_at=None
+    )
+    return (
+        set(unchecked().filter(pk__in=good).values_list("pk", flat=True)),
+        set(unconfirmed.values_list("table_id", flat=True)),
+    )
 
 
 def _open_incidents_of(
-    keys: set[tuple[IncidentKind, Subject]],
-) -> dict[tuple[IncidentKind, Subject], Incident]:
+    keys: set[Key],
+) -> dict[Key, Incident]:
     """The latest unresolved incident in which each of these problems has been."""
     symptoms = Symptom.objects.filter(
         incident__resolved_at=None, table__in=[subject for _, subject in keys if isinstance(subject, int)]
@@ -112,14 +131,15 @@ def move_symptoms(table: UsedTable, into: UsedTable, **signal: Any) -> None:
 
 
 def _is_case_of(problem: Problem, symptom: Symptom) -> bool:
+    """Whether a problem with a symptom's key still belongs in that symptom's incident."""
     incident = symptom.incident
     return (
         symptom.is_effect or symptom.kind != incident.kind or problem.cause.continues(incident.shared_cause)
     )
 
 
-def _grow(present: list[Any], problems: dict[Any, Problem], now: datetime) -> set[int]:
-    """Turn symptoms, and their incidents, into the problems that they have grown into. Gives their ids."""
+def _grow(present: list[Symptom], problems: dict[Key, Problem], now: datetime) -> set[int]:
+    """Turn a symptom and its incident into what it has become, as `at_risk` into `late`. Gives their ids."""
     by_key, grown = {symptom.key: symptom for symptom in present}, set()
     turned: dict[int, Incident] = {}
     for problem in problems.values():
@@ -139,7 +159,8 @@ def _grow(present: list[Any], problems: dict[Any, Problem], now: datetime) -> se
         grown.add(symptom.pk)
     # An incident that has turned is named after the symptoms that turned it, and the others stay in it.
     for symptom in present:
-        if incident := turned.get(symptom.incident_id):
+        if symptom.incident_id in turned:
+            incident = turned[symptom.incident_id]
             own = problems.get(symptom.key) if symptom.kind == incident.kind else None
             symptom.is_effect = not (own and own.cause.continues(incident.shared_cause))
             grown.add(symptom.pk)
@@ -171,14 +192,12 @@ def _save(symptoms: Iterable[Symptom]) -> None:
     )
 
 
-def _lingers(symptom: Any, snapshot: Snapshot, pending: set[int]) -> bool:
-    """Whether the table has yet to load well, although it no longer has this very problem.
-
-    `pending` has the good loads whose findings have not been worked out yet.
-    """
+def _lingers(symptom: Any, snapshot: Snapshot, unchecked_loads: set[int]) -> bool:
+    """Whether the table has yet to load well, although it no longer has this very problem."""
     kind = symptom.kind
     failure, good = snapshot.failures.get(symptom.table_id), snapshot.good_loads.get(symptom.table_id)
     if kind == IncidentKind.FAILED:
+        # Another load has failed for another cause, and this failure has not been corrected.
         return (
             failure is not None
             and failure.load_id != symptom.load_id
@@ -186,21 +205,23 @@ def _lingers(symptom: Any, snapshot: Snapshot, pending: set[int]) -> bool:
         )
     if kind not in FINDINGS or (kind == IncidentKind.NO_ROWS and symptom.may_be_empty):
         return False
-    if good and good.id in pending and not failure:
+    if good and good.id in unchecked_loads and not failure:
         return True
     if symptom.load_status != Status.SUCCEEDED:
         return False
-    if failure or not good or good.id == symptom.load_id:
-        return failure is not None
+    if failure:
+        # A failed table's findings are not looked at, which does not make them go away.
+        return True
+    if not good or good.id == symptom.load_id:
+        return False
+    # A later load with the same fault may have no finding, as when it is a rerun or falls on a holiday.
     return (kind == IncidentKind.NO_ROWS and good.copied_rows == 0) or (
         kind == IncidentKind.WATERMARK_STALLED and good.latest_record == symptom.load_watermark
     )
 
 
-def _has_recovered(symptom: Any, snapshot: Snapshot, successor: Problem | None) -> bool:
+def _has_recovered(symptom: Any, snapshot: Snapshot) -> bool:
     """Whether a symptom that has gone is good news, and did not just lapse or give way to another."""
-    if successor:
-        return False
     if symptom.is_of_product:
         products = (product for product, _ in snapshot.products.values() if product.is_expected)
         return any((product.environment_id, fold(product.name)) == symptom.subject for product in products)
@@ -222,7 +243,7 @@ def _has_recovered(symptom: Any, snapshot: Snapshot, successor: Problem | None) 
 class _Gatherer:
     """Puts each new problem in the incident of its cause."""
 
-    def __init__(self, homes: dict[tuple[IncidentKind, Subject], Incident], now: datetime) -> None:
+    def __init__(self, homes: dict[Key, Incident], now: datetime) -> None:
         # By key, the incident of each problem that has one.
         self.homes, self.now = homes, now
         self.incidents: ByCause[Incident] = ByCause()
@@ -245,6 +266,7 @@ class _Gatherer:
         return symptoms
 
     def _read_earlier(self) -> None:
+        """The incidents that may take in a problem, and the symptoms that one may be a return of."""
         lately = self.now - QUIET_AFTER
         recent = Incident.objects.filter(Q(resolved_at=None) | Q(resolved_at__gt=lately))
         for incident in recent.order_by(F("resolved_at").asc(nulls_last=True), "pk"):
@@ -299,6 +321,7 @@ class _Gatherer:
 
 
 def _sum_up(incident_ids: Iterable[int]) -> None:
+    """Store on each incident the counts, the start and the first text of its symptoms."""
     symptoms = Symptom.objects.filter(incident=OuterRef("pk"))
     all_of_them = symptoms.values("incident")
     tables, own_tables = (

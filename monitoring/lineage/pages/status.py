@@ -72,8 +72,8 @@ def _statuses(products: QuerySet[Product]) -> list[ProductStatus]:
     with_deadline = _with_deadline(products)
     forecasts = {forecast.product_id: forecast for forecast in Forecast.objects.filter(product__in=found)}
     chains = dict(zip(forecasts, chains_of(forecasts.values()), strict=True))
-    linked = {link.table_id for chain in chains.values() for link in chain}
-    tables = policies_of(UsedTable.objects.filter(pk__in={each.root_id for each in found.values()} | linked))
+    named = {each.root_id for each in found.values()} | {link.table_id for c in chains.values() for link in c}
+    tables = policies_of(UsedTable.objects.filter(pk__in=[pk for pk in named if pk]))
     names: dict[int | None, str] = {pk: _plain_name(table) for pk, table in tables.items()}
 
     def status_of(product: Product) -> ProductStatus:

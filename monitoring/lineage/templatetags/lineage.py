@@ -126,7 +126,8 @@ def incident_reach(context: template.Context, incident: Incident) -> dict[str, A
     affected = set(symptoms.filter(cleared_at=None, dismissal=None).values_list("table", flat=True))
     if incident.kind == IncidentKind.STALE_INPUT:
         # Its own tables are only stale. The root has no problem of its own, or it would have the incident.
-        root_ids = {each.root_id for each in diagnoses(affected).values() if each.health == Health.STALE}
+        stale = [each for each in diagnoses(affected).values() if each.health == Health.STALE]
+        root_ids = {each.root_id for each in stale if each.root_id}
     steps = _steps(graph, set() if incident.resolved_at else affected)
     page = page_of(steps, _page_number(context, "again"), ROWS)
     roots = sorted((graph.names[pk], pk) for pk in root_ids & graph.names.keys())
