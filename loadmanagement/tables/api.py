@@ -19,17 +19,15 @@ from yres.lib.errors import InvalidInput
 from yres.lib.input import values
 from yres.lib.input.parameters import Parameter, Parameters, Reading
 
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-
 
 def _field(setting: Any) -> Field:
     name, help = setting.name, str(setting.help_text)
     if name in configuration.NAME:
         return Field(name, match=by_table_name(name, "pk"))
     if match := {"triggers": search.with_trigger, "aliases": search.with_alias}.get(name):
-        return Field(name, match=match, help=help, schema=_TEXTS)
+        return Field(name, match=match, help=help, schema=openapi.TEXTS)
     if name == "depends_on":
-        return Field(name, help=help, schema=_TEXTS, filterable=False)
+        return Field(name, help=help, schema=openapi.TEXTS, filterable=False)
     return Field(name, unless_blank(name) if setting.get_default() == "" else name, help=help)
 
 
@@ -57,7 +55,7 @@ _BODY = {
     "type": "object",
     "properties": {name: TABLES.row_schema()["properties"][name] for name in configuration.SETTINGS},
 }
-_SAVED = OpenApiResponse(TABLES.row_schema(warnings=_TEXTS), "The table as it is now.")
+_SAVED = OpenApiResponse(TABLES.row_schema(warnings=openapi.TEXTS), "The table as it is now.")
 _MERGE = Parameters(
     Parameter("into", "into", values.count, "The id of the table to keep.", required=True), REASON
 )

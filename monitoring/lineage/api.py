@@ -30,8 +30,6 @@ from yres.lib.input import values
 from yres.lib.input.names import fold, name_key
 from yres.lib.input.parameters import Parameter, Parameters
 
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-
 
 def _direction(value: Any) -> str:
     if (direction := fold(str(value))) not in ("up", "down"):
@@ -220,11 +218,13 @@ PRODUCTS = Listing(
     "id",
     Field("name", match=lambda environment_id, name: Q(key=name_key(environment_id, name))),
     *map(_setting, products.AS_FOR_TABLES),
-    Field("tables", ArraySubquery(_members.values(name=_NAME_OF_MEMBER)), schema=_TEXTS, filterable=False),
+    Field(
+        "tables", ArraySubquery(_members.values(name=_NAME_OF_MEMBER)), schema=openapi.TEXTS, filterable=False
+    ),
     Field(
         "table_ids",
         ArraySubquery(_members.values("usedtable_id")),
-        schema={"type": "array", "items": {"type": "integer"}},
+        schema=openapi.IDS,
         filterable=False,
     ),
     *health.PRODUCT_FIELDS,
@@ -237,7 +237,7 @@ _BODY = {
     "type": "object",
     "properties": {p.name: PRODUCTS.row_schema()["properties"][p.name] for p in products.PARAMETERS},
 }
-_SAVED = OpenApiResponse(PRODUCTS.row_schema(warnings=_TEXTS), "The product as it is now.")
+_SAVED = OpenApiResponse(PRODUCTS.row_schema(warnings=openapi.TEXTS), "The product as it is now.")
 
 
 class ProductsApiView(ApiView):

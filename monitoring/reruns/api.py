@@ -14,7 +14,6 @@ from yres.lib.errors import InvalidInput
 from yres.lib.input.names import name_key
 from yres.lib.input.parameters import Parameter, Parameters
 
-_TEXTS = {"type": "array", "items": {"type": "string"}}
 _REQUEST = Parameters(
     Parameter(
         "WorkflowID", "workflow_id", help="The one to run again.", required=True, aliases=("Workflow",)
@@ -29,8 +28,8 @@ RERUNS = Listing(
     Field("workflow_id", "retry_of", help="The workflow that is run again."),
     "state",
     Field("under_way", UNDER_WAY),
-    Field("tables", schema=_TEXTS, filterable=False),
-    Field("runs", help="The runs that failed with no table.", schema=_TEXTS, filterable=False),
+    Field("tables", schema=openapi.TEXTS, filterable=False),
+    Field("runs", help="The runs that failed with no table.", schema=openapi.TEXTS, filterable=False),
     "launcher",
     "reason",
     "requested_by",
@@ -53,7 +52,7 @@ class RerunsView(ApiView):
         tags=["manage"],
         request=openapi.body(_REQUEST),
         responses={
-            202: OpenApiResponse(RERUNS.row_schema(warnings=_TEXTS), "The worker will launch it."),
+            202: OpenApiResponse(RERUNS.row_schema(warnings=openapi.TEXTS), "The worker will launch it."),
             **openapi.refusals(),
         },
     )

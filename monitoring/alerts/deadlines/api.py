@@ -59,9 +59,7 @@ _WINDOW = Parameters(
     Parameter("source", "source", help="With neither this nor `table_id`, the environment.", strict=True),
     Parameter("table_id", "table_id", values.count, strict=True),
 )
-_SAVED = OpenApiResponse(
-    WINDOWS.row_schema(warnings={"type": "array", "items": {"type": "string"}}), "Saved."
-)
+_SAVED = OpenApiResponse(WINDOWS.row_schema(warnings=openapi.TEXTS), "Saved.")
 
 
 class DeliveriesView(ApiView):

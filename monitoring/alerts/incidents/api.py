@@ -36,19 +36,19 @@ INCIDENTS = Listing(
     Field(
         "table_ids",
         ArraySubquery(_tables.values("table_id").distinct()),
-        schema={"type": "array", "items": {"type": "integer"}},
+        schema=openapi.IDS,
         filterable=False,
     ),
     Field(
         "downstream_table_ids",
         help="All that is built on the tables at its root.",
-        schema={"type": "array", "items": {"type": "integer"}},
+        schema=openapi.IDS,
         filterable=False,
     ),
     Field(
         "products",
         help="The names of the products that it reaches.",
-        schema={"type": "array", "items": {"type": "string"}},
+        schema=openapi.TEXTS,
         filterable=False,
     ),
     Field("began_at", "since", help="When its first table failed, fell due or went silent."),
@@ -84,7 +84,7 @@ class IncidentView(ApiView):
 def _action(name: str, summary: str, carry_out: Callable[..., None], *taken: Parameter) -> URLPattern:
     """A call that does something to an incident, and answers with it."""
     parameters = Parameters(*taken)
-    answer = INCIDENTS.row_schema(warnings={"type": "array", "items": {"type": "string"}})
+    answer = INCIDENTS.row_schema(warnings=openapi.TEXTS)
 
     class ActionView(ApiView):
         @extend_schema(

@@ -12,6 +12,9 @@ from yres.lib.input.parameters import Parameters
 
 Schema = dict[str, Any]
 
+TEXTS: Schema = {"type": "array", "items": {"type": "string"}}
+IDS: Schema = {"type": "array", "items": {"type": "integer"}}
+
 _TYPES: dict[Callable[[Any], Any], Schema] = {
     values.name: {"type": "string", "maxLength": values.MAX_NAME_LENGTH},
     values.identity: {"type": "string", "maxLength": values.MAX_NAME_LENGTH},
