@@ -1,37 +1,24 @@
-"""The deadlines of sources, maintenance windows, the late tables, and the deadlines that history suggests."""
+"""The deadlines of sources, and maintenance windows."""
 
-from datetime import UTC, datetime
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
-from django.core.paginator import Paginator
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils import timezone
 
 from config_log.admin import formats
 from config_log.admin.base import EnvironmentAdmin, HistoryPage
-from config_log.admin.pages import Filters, render_page, require
 from config_log.admin.viewer import environment_of
-from monitoring.alerts.deadlines import suggestions
+from monitoring.alerts.deadlines import pages
 from monitoring.alerts.deadlines.choices import Known, KnownNameField, known_sources, table_count
-from monitoring.alerts.deadlines.deliveries import deliveries, deliveries_of_night
 from monitoring.alerts.deadlines.maintenance import call_off
 from monitoring.alerts.deadlines.policy import terms_in_words, unless_none
 from monitoring.alerts.models import MaintenanceWindow, SourceExpectation
 from yres.lib.input.names import fold
 from yres.lib.wording import NOTHING, counted
-
-PAGE_SIZE = 100
-_PLAUSIBLE = [
-    MinValueValidator(datetime(1971, 1, 1, tzinfo=UTC)),
-    MaxValueValidator(datetime(2999, 1, 1, tzinfo=UTC)),
-]
 
 
 class SourceAdmin(HistoryPage, EnvironmentAdmin):
@@ -59,8 +46,8 @@ class SourceExpectationAdmin(SourceAdmin):
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view
         return [
-            path("late/", view(late_view), name="alerts_late"),
-            path("suggestions/", view(suggestions_view), name="alerts_suggestions"),
+            path("late/", view(pages.late_tables), name="alerts_late"),
+            path("suggestions/", view(pages.suggested_deadlines), name="alerts_suggestions"),
             *super().get_urls(),
         ]
 
@@ -121,35 +108,3 @@ class MaintenanceWindowAdmin(SourceAdmin):
         for window in coming:
             call_off(window, now)
         messages.success(request, f"Ended {counted(len(coming), 'window')}. What was excused stays excused.")
-
-
-class PeriodFilters(Filters):
-    since = forms.DateTimeField(required=False, validators=_PLAUSIBLE)
-    until = forms.DateTimeField(required=False, validators=_PLAUSIBLE)
-
-
-def late_view(request: HttpRequest) -> HttpResponse:
-    require(request, "loadmanagement.view_usedtable")
-    filters, environment, now = PeriodFilters.read(request), environment_of(request), timezone.now()
-    period = (filters["since"], filters["until"]) if filters["since"] and filters["until"] else None
-    found = (
-        deliveries_of_night(environment.pk, *period, now) if period else deliveries(environment.pk, None, now)
-    )
-    page = Paginator(found.late, PAGE_SIZE).get_page(request.GET.get("p"))
-    return render_page(request, "alerts/late.html", "Late tables", period=period, deliveries=found, page=page)
-
-
-def suggestions_view(request: HttpRequest) -> HttpResponse:
-    require(request, "loadmanagement.view_usedtable")
-    tables, now = suggestions.without_deadline(environment_of(request).pk), timezone.now()
-    if request.method == "POST":
-        require(request, "loadmanagement.change_usedtable")
-        if "all" not in request.POST:
-            tables = tables.filter(pk__in=[pk for pk in request.POST.getlist("table") if pk.isdecimal()])
-        messages.success(request, f"Gave {counted(suggestions.accept(tables, now), 'table')} a deadline.")
-        return redirect("admin:alerts_suggestions")
-    listed = tables.only("source", "schema", "table").order_by("source", "schema", "table")
-    page = Paginator(listed, PAGE_SIZE).get_page(request.GET.get("p"))
-    found = suggestions.suggestions([table.pk for table in page], now)
-    rows = [(table, found.get(table.pk)) for table in page]
-    return render_page(request, "alerts/suggestions.html", "Suggested deadlines", page=page, rows=rows)

@@ -1,28 +1,36 @@
-"""The Service levels page, its exports, and the page of one delivery."""
+"""The pages of service levels, of one delivery, of the late tables and of the suggested deadlines."""
 
 import calendar
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
 from config_log.admin.pages import Filters, day_field, id_field, page_of, render_page, require
 from config_log.admin.viewer import environment_of
+from monitoring.alerts.deadlines import suggestions
 from monitoring.alerts.deadlines.chain import Link, chain_of
+from monitoring.alerts.deadlines.deliveries import deliveries, deliveries_of_night
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, DeadlinePeriod, Delivery, Outcome
 from monitoring.alerts.deadlines.policy import terms_in_words
 from monitoring.alerts.deadlines.service_levels import GROUPINGS, Month, Scope
 from yres.lib.input.names import fold
 from yres.lib.spreadsheets import csv_response
+from yres.lib.wording import counted
 
-LEVELS_A_PAGE, DELIVERIES_A_PAGE = 50, 8
+LEVELS_A_PAGE, DELIVERIES_A_PAGE, TABLES_A_PAGE = 50, 8, 100
+_PLAUSIBLE = [
+    MinValueValidator(datetime(1971, 1, 1, tzinfo=UTC)),
+    MaxValueValidator(datetime(2999, 1, 1, tzinfo=UTC)),
+]
 _PERMISSIONS = ("alerts.view_delivery", "loadmanagement.view_usedtable")
 
 
@@ -165,3 +173,35 @@ def _timeline(delivery: Delivery, links: list[Link]) -> dict[str, Any]:
         "deadline": place(delivery.due_at),
         "axis": (start, end),
     }
+
+
+class PeriodFilters(Filters):
+    since = forms.DateTimeField(required=False, validators=_PLAUSIBLE)
+    until = forms.DateTimeField(required=False, validators=_PLAUSIBLE)
+
+
+def late_tables(request: HttpRequest) -> HttpResponse:
+    require(request, "loadmanagement.view_usedtable")
+    filters, environment, now = PeriodFilters.read(request), environment_of(request), timezone.now()
+    period = (filters["since"], filters["until"]) if filters["since"] and filters["until"] else None
+    found = (
+        deliveries_of_night(environment.pk, *period, now) if period else deliveries(environment.pk, None, now)
+    )
+    page = Paginator(found.late, TABLES_A_PAGE).get_page(request.GET.get("p"))
+    return render_page(request, "alerts/late.html", "Late tables", period=period, deliveries=found, page=page)
+
+
+def suggested_deadlines(request: HttpRequest) -> HttpResponse:
+    require(request, "loadmanagement.view_usedtable")
+    tables, now = suggestions.without_deadline(environment_of(request).pk), timezone.now()
+    if request.method == "POST":
+        require(request, "loadmanagement.change_usedtable")
+        if "all" not in request.POST:
+            tables = tables.filter(pk__in=[pk for pk in request.POST.getlist("table") if pk.isdecimal()])
+        messages.success(request, f"Gave {counted(suggestions.accept(tables, now), 'table')} a deadline.")
+        return redirect("admin:alerts_suggestions")
+    listed = tables.only("source", "schema", "table").order_by("source", "schema", "table")
+    page = Paginator(listed, TABLES_A_PAGE).get_page(request.GET.get("p"))
+    found = suggestions.suggestions([table.pk for table in page], now)
+    rows = [(table, found.get(table.pk)) for table in page]
+    return render_page(request, "alerts/suggestions.html", "Suggested deadlines", page=page, rows=rows)

@@ -11,14 +11,14 @@ from zoneinfo import ZoneInfo
 
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Lower
 
 from config_log.history import recording
 from loadmanagement.models import LoadLog, UsedTable
-from loadmanagement.tables.schedules import in_words, zone_named
+from loadmanagement.tables.schedules import zone_named
 from monitoring.alerts.days import DAY, as_date, day_start
-from monitoring.alerts.deadlines.policy import policies_of
+from monitoring.alerts.deadlines.policy import policies_of, terms_in_words
 from monitoring.alerts.models import SourceExpectation
+from yres.lib.input.names import fold
 
 HISTORY = timedelta(weeks=5)
 MIN_LOADS = 4
@@ -37,14 +37,16 @@ class Suggestion(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        return in_words(self.deadline, self.zone)
+        return terms_in_words(self.deadline, self.zone, self.max_age_seconds, "")
 
 
 def without_deadline(environment_id: int) -> QuerySet[UsedTable]:
     undecided = Q(deadline="", max_age_seconds=None)
     sources = SourceExpectation.objects.filter(environment_id=environment_id).exclude(undecided)
     tables = UsedTable.objects.filter(undecided, environment_id=environment_id, active=True)
-    return tables.alias(folded=Lower("source")).exclude(folded__in=sources.values_list(Lower("source")))
+    decided = set(map(fold, sources.values_list("source", flat=True)))
+    spellings = tables.order_by().values_list("source", flat=True).distinct()
+    return tables.exclude(source__in=[source for source in spellings if fold(source) in decided])
 
 
 def suggestions(table_ids: Collection[int], now: datetime) -> dict[int, Suggestion]:
