@@ -8,5 +8,5 @@ import msgspec
 
 
 def digest(value: Any) -> UUID:
-    """Of anything that has a form in JSON."""
+    """Of anything that has a form in JSON. Loads store these as the keys of their inputs."""
     return UUID(bytes=sha256(msgspec.json.encode(value)).digest()[:16])

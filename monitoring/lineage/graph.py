@@ -50,8 +50,9 @@ class Graph:
     _read: dict[Named, Read]
 
     def __init__(self, environment_id: int, version: tuple[str, str], earlier: "Graph | None") -> None:
+        """`version` is a digest of all that gives names their meaning, and each table's `Named` as JSON."""
         self.environment_id, self.version = environment_id, version
-        # While names mean what they did, so does what a table said before.
+        # If no name has changed its meaning, the inputs that the earlier graph looked up are still right.
         if earlier and earlier.version[0] == version[0]:
             self.references, self._views, self._read = earlier.references, earlier._views, earlier._read
         else:
@@ -96,13 +97,9 @@ class Graph:
 
     def _find(self, named: Named, lists: dict[str, list[Reference]]) -> Read:
         listed = dict.fromkeys(each for key in named.input_keys for each in lists.get(key, ()))
-        tables, outside, find = (
-            set(self._views.of_tables.get(named.table_id, ())),
-            set(),
-            self.references.find,
-        )
+        tables, outside = set(self._views.of_tables.get(named.table_id, ())), set()
         for reference in chain(islice(listed, MAX_INPUTS), map(Reference, named.depends_on)):
-            if (pk := find(reference)) is not None:
+            if (pk := self.references.find(reference)) is not None:
                 tables.add(pk)
             else:
                 outside.add(reference.name)
@@ -186,9 +183,9 @@ def environments_with_lineage() -> list[int]:
 
 def _reach(edges: Edges, starts: Iterable[int], depth: int | None) -> dict[int, int]:
     distances = dict.fromkeys(starts, 0)
-    edge, distance = set(distances), 0
-    while edge and distance != depth:
+    frontier, distance = set(distances), 0
+    while frontier and distance != depth:
         distance += 1
-        edge = {other for pk in edge for other in edges.get(pk, ()) if other not in distances}
-        distances |= dict.fromkeys(edge, distance)
+        frontier = {other for pk in frontier for other in edges.get(pk, ()) if other not in distances}
+        distances |= dict.fromkeys(frontier, distance)
     return distances

@@ -23,7 +23,7 @@ from yres.lib.db.statements import Statement, as_array
 
 # `internal.clock` reads the `Progress` of both names.
 STAGE, DATABASE_CLOCK = "lineage", "lineage, by the clock of the database"
-# A bound on the loads that are no longer their table's last, for a flood of history.
+# A sweep judges at most this many new loads besides each table's last, however much history arrives.
 _RECENT_LOADS = 2000
 
 
@@ -76,7 +76,7 @@ def take_news(
     )
     last_ids = {load.id for load in last}
     earlier = [load for load in _decode(recent) if load.id not in last_ids]
-    if _have_terms_changed(snapshot, graph, windows):
+    if _has_basis_changed(snapshot, graph, windows):
         return News(last, earlier, earliest)
     # A streaming job's event, or a load that was dated ahead, becomes the last one with no change to see.
     times = [earliest, *(load.started_at for load in last if not _is_assessed(load, assessed))]
@@ -89,13 +89,13 @@ def _is_assessed(load: Load, assessed: dict[int, Assessed]) -> bool:
     return row is not None and (row.load_id, row.load_at) == (load.id, load.started_at)
 
 
-def _have_terms_changed(snapshot: Snapshot, graph: Graph, windows: UUID) -> bool:
+def _has_basis_changed(snapshot: Snapshot, graph: Graph, windows: UUID) -> bool:
     """Whether anything has changed that bears on staleness, other than loads and the results of checks."""
     inputs = sorted(graph.readers.keys() & snapshot.tables.keys())
     # With the hour in it, whatever else may have changed is put right before long.
     hour = snapshot.now.replace(minute=0, second=0, microsecond=0)
-    terms = digest([graph.version, [snapshot.tables[pk] for pk in inputs], windows, _dismissals(), hour])
-    if Review.objects.filter(environment=graph.environment_id, digest=terms).exists():
+    basis = digest([graph.version, [snapshot.tables[pk] for pk in inputs], windows, _dismissals(), hour])
+    if Review.objects.filter(environment=graph.environment_id, digest=basis).exists():
         return False
-    Review.objects.update_or_create(environment_id=graph.environment_id, defaults={"digest": terms})
+    Review.objects.update_or_create(environment_id=graph.environment_id, defaults={"digest": basis})
     return True

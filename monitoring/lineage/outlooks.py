@@ -43,6 +43,7 @@ def store_outlooks(snapshot: Snapshot, late: dict[int, datetime], windows: UUID)
 
     @cache
     def terms_of(deadline: str, zone: str, max_age: int | None, excuses: Excuses) -> UUID:
+        """A digest of a deadline with its excuses. Many tables share one, and so its `due_times`."""
         times = [] if max_age else _due_times(deadline, zone, excuses, now)
         due_times[terms := digest([deadline, zone, max_age, excuses.holidays, windows, times])] = times
         return terms
@@ -55,6 +56,7 @@ def store_outlooks(snapshot: Snapshot, late: dict[int, datetime], windows: UUID)
         # A load that is dated ahead of our clock does not count yet.
         loaded_at = load.finished_at if load and load.finished_at and load.finished_at <= now else None
         terms = terms_of(table.deadline, table.zone, table.max_age_seconds, calendar.excuses(table))
+        # An outlook whose basis is the same stays. Those that are left in `stored` are out of date.
         if not stored.pop(basis := Basis(table.id, product_id, loaded_at, terms, late_since), None):
             changed[product_id][table] = basis
     outlooks = [outlook for tables in changed.values() for outlook in _work_out(tables, now)]

@@ -117,7 +117,7 @@ WHERE id = ANY (ARRAY(SELECT id FROM internal.maybe_unwell WHERE environment_id 
   AND health <> 'ok';
 
 -- name: health_in_full
--- The same, with its cause, the table that this names, and the time of the last good load.
+-- The health of each of these tables, with its cause, the table that this names, and the time of the last good load.
 SELECT id, health, cause, root_id, last_good_at FROM internal.table_health
 WHERE id = ANY ((SELECT %(tables)s::bigint[])::bigint[]);
 

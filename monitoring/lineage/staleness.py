@@ -26,7 +26,7 @@ from yres.lib.wording import counted
 HABIT_LOADS, HABIT_SPAN = 7, timedelta(days=14)
 # When a whole source is down, a mart would otherwise list every table of it.
 MAX_ROOTS = 20
-# A bound on the loads that are no longer their table's last, for a flood of history.
+# How many edges upstream a sweep follows earlier loads, so that a flood of history cannot hold it up.
 _STEPS_BACK = 50
 
 # A table's id and a time.
@@ -146,20 +146,22 @@ class _Judge:
             self.add(earlier)
 
     def decide(self, without_inputs: set[int]) -> dict[int, list[Root]]:
+        """`without_inputs` has the last good loads of tables that read nothing now, which are not stale."""
         ids = {*self.loads, *(load.id for load in (*self.last_good.values(), *self.read.values()))}
         ((rows,),) = _stale_findings(loads=as_array(ids))
         stored = _decode(rows)
         before = {pk: roots for pk, roots, _ in stored}
         dismissed = {pk for pk, _, is_dismissed in stored if is_dismissed}
-        troubles, forgotten = self._troubles()
-        missed = self._missed(troubles.keys() | forgotten)
+        troubles, purged = self._troubles()
+        missed = self._missed(troubles.keys() | purged)
 
         roots = {pk: [] if pk in without_inputs else known for pk, known in before.items()}
         for load in sorted(self.loads.values()):
             found: list[Root] = []
             for pk in self.inputs[load.id]:
                 pair = pk, load.started_at
-                if pair in forgotten:
+                if pair in purged:
+                    # Retention has removed what this load read, so the earlier verdict stands.
                     found += [root for root in before.get(load.id, ()) if root.through == pk]
                 if pair in troubles:
                     found.append(self._carry(troubles[pair], pk, load.table_id))
@@ -185,7 +187,7 @@ class _Judge:
 
     def _troubles(self) -> tuple[dict[TableAt, Root], set[TableAt]]:
         """What was wrong with inputs themselves, and those whose loads of the time retention has removed."""
-        troubles, forgotten = {}, set()
+        troubles, purged = {}, set()
         pairs = list(self.asked)
         asked = [
             (*pair, read and read.id, read and read.happened_at)
@@ -199,12 +201,12 @@ class _Judge:
             elif check:
                 troubles[pair] = Root(pk, self.tables[pk].name, Reason.CHECK_FAILED, check)
             if is_purged:
-                forgotten.add(pair)
+                purged.add(pair)
                 self.read.pop(pair, None)
-        others = self.asked - troubles.keys() - forgotten
+        others = self.asked - troubles.keys() - purged
         for pk, at in late_at(((self.tables[pk], at) for pk, at in others), self.read):
             troubles[pk, at] = Root(pk, self.tables[pk].name, Reason.LATE)
-        return troubles, forgotten
+        return troubles, purged
 
     def _missed(self, known: Collection[TableAt]) -> set[tuple[int, int]]:
         """The loads and their inputs, where the input usually has a new load first and this time had none."""

@@ -1,4 +1,7 @@
-"""Each month's deliveries, summed up for the Service levels page. Who changes a delivery renews its tally."""
+"""Each month's deliveries, summed up for the Service levels page.
+
+Nothing keeps a tally up to date by itself: code that changes or deletes a delivery must write it again.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable

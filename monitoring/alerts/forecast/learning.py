@@ -15,9 +15,9 @@ from monitoring.alerts.forecast.models import LearnedHabit
 from monitoring.alerts.latest_loads import Latest
 from yres.lib.db.statements import Statement, as_array, as_json
 
-# The others keep their habit until a later sweep. One that is a load behind is as good.
+# A sweep learns this many habits. The others wait, since one more load changes a habit little.
 TABLES_A_SWEEP, _TABLES_A_QUERY = 750, 150
-# An input that loaded less than this before its reader is no news of the past.
+# An input's load changes its reader's habit only if it started over this long before the reader's last.
 _NIGHT = timedelta(hours=12)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
