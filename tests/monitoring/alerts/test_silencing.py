@@ -8,10 +8,9 @@ import pytest
 from config_log.models import Environment, EventLog
 from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.findings.checks import check
-from monitoring.alerts.incidents import handling, problems
+from monitoring.alerts.incidents import handling, sweep
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import AlertRule, Finding, Incident
-from monitoring.alerts.notifications import messages
 
 FAILED, RESOLVED, MISMATCH = "1 table failed", "Resolved: 1 table failed", "1 table with counts that differ"
 
@@ -222,20 +221,22 @@ def test_the_api_handles_an_incident_audits_that_and_refuses_what_makes_no_sense
     assert act(api, "acknowledge").status_code == 404
 
 
-def test_a_stage_adds_effects_to_an_incident_and_lines_to_its_notices(night, teams, monkeypatch):
+def test_a_stage_adds_effects_to_an_incident_whose_notices_say_what_it_reaches(
+    night, api, teams, monkeypatch
+):
     finance, late = UsedTable.objects.get(table="finance").pk, True
 
     def follow(snapshot, found):
         effect = snapshot.problem(finance, IncidentKind.LATE, "It waits.", night.now)
         return [*found, effect._replace(root=found[0].key if found else None)] if late else found
 
-    monkeypatch.setitem(problems._stages, follow, 0)
-    monkeypatch.setattr(messages, "_line_sources", [lambda incident, symptoms: ["Reaches: the board"]])
+    monkeypatch.setattr(sweep, "STAGES", [*sweep.STAGES, follow])
+    api.post("products", {"name": "The board", "tables": ["erp.dbo.sales"]})
     night.load("sales", "Disk full.")
     notices = night.sweep()
     assert [(n.channel, n.body.splitlines()[-1]) for n in notices] == [
-        ("sales", "Reaches: the board"),
-        ("finance", "Reaches: the board"),
+        ("sales", "Products: The board"),
+        ("finance", "Products: The board"),
     ]
     night.wait(minutes=5)
     night.load("sales")
@@ -249,8 +250,8 @@ def test_a_stage_adds_effects_to_an_incident_and_lines_to_its_notices(night, tea
 
 def test_a_problem_that_grows_out_of_another_takes_over_its_incident_as_news(night, api, monkeypatch):
     table, kinds = night.table().pk, [IncidentKind.BLOCKED, None]
-    monkeypatch.setitem(
-        problems._stages, lambda at, _: [at.problem(table, kinds[0], "It waits.", night.now, was=kinds[1])], 0
+    monkeypatch.setattr(
+        sweep, "STAGES", [lambda at, _: [at.problem(table, kinds[0], "It waits.", night.now, was=kinds[1])]]
     )
     night.sweep()
     silence(night, api, "acknowledge")
