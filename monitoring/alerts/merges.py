@@ -8,8 +8,8 @@ from typing import Any
 
 from monitoring.alerts.deadlines.periods import CHORE as DELIVERIES
 from monitoring.alerts.forecast.sweep import CHORE as FORECAST
-from monitoring.alerts.incidents.sweep import CHORE as INCIDENTS
 from monitoring.alerts.models import Progress
+from monitoring.alerts.progress import INCIDENTS
 from monitoring.alerts.trends.sweep import CHORE as TRENDS
 
 
