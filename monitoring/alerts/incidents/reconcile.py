@@ -230,14 +230,17 @@ def _has_recovered(symptom: Any, snapshot: Snapshot) -> bool:
     kind, policy = symptom.kind, snapshot.tables.get(symptom.table_id)
     if not (policy and policy.active):
         return False
-    if kind in (IncidentKind.LATE, IncidentKind.AT_RISK) and not policy.is_expected:
+    good = snapshot.good_loads.get(symptom.table_id)
+    has_loaded_since = good and (good.finished_at or good.happened_at) > symptom.since
+    # Taking a deadline away delivers nothing.
+    if kind in (IncidentKind.LATE, IncidentKind.AT_RISK) and not (policy.is_expected or has_loaded_since):
         return False
     # A stuck load that speaks again is well, whatever came before it.
     if kind == IncidentKind.STUCK and symptom.load_status == Status.RUNNING:
         return True
     if symptom.table_id in snapshot.failures:
         return False
-    return kind in (IncidentKind.FAILED, IncidentKind.CHECK_FAILED) or symptom.table_id in snapshot.good_loads
+    return kind in (IncidentKind.FAILED, IncidentKind.CHECK_FAILED) or good is not None
 
 
 class _Gatherer:
