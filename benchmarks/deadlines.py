@@ -8,8 +8,9 @@ import requests
 
 from benchmarks.alerts import sweep
 from benchmarks.harness import Bench
-from benchmarks.history import TABLES, table_name
-from benchmarks.pages import LIMIT_MS, ROUNDS, get, log_in, milliseconds
+from benchmarks.history import SWEEP_ALL, TABLES, table_name
+from benchmarks.pages import LIMIT_MS, get, log_in, median_ms
+from benchmarks.reading import time_queries
 from monitoring.alerts.forecast.habits import MINUTE
 from tests.monitoring.alerts.forecast.synthetic_estates import FORECAST, RULES, score
 from tests.support.server import Stack
@@ -85,17 +86,11 @@ _ALL_FALL_DUE = """
     UPDATE alerts_deadlineperiod SET recorded_until = at - interval '1 second', next_at = at
     FROM last WHERE id = period_id
 """
-# Sweeps would get there by themselves, a few hundred tables at a time. The older loads are sealed too,
-# and the repeated deliveries are summed up.
-_LEARN_ALL = """
+_SUM_UP_DELIVERIES = """
 from django.db.models.functions import TruncMonth
 from monitoring.alerts.deadlines.tallies import write_tallies
-from monitoring.alerts.forecast import learning
 from monitoring.alerts.models import Delivery
-from monitoring.tasks import do_chores
 write_tallies(Delivery.objects.values_list("period", TruncMonth("day")).distinct())
-learning.TABLES_A_SWEEP = 10**6
-do_chores()
 """
 # Recording that 6,000 deadlines have changed is no part of a night on which they are at risk.
 _RECORD = """
@@ -116,6 +111,9 @@ PAGES = """
     ?night={night}
     loadmanagement/usedtable/
     loadmanagement/monitoring/?table=43
+    lineage/product/
+    lineage/product/1/change/
+    alerts/sourceexpectation/late/
     status/
     forecast/
     forecast/?q=table_59
@@ -125,6 +123,13 @@ PAGES = """
 """
 PAGES_AT_RISK = ("?page=1", "status/", "forecast/")
 CALLS = ("deliveries", "deliveries?table_id=43", "deliveries?outcome=missed", "tables", "products")
+QUERIES = """
+    Monitoring.vwDeliveries WHERE Environment = 'Production' AND DueAt > {yesterday}
+    Monitoring.vwDeliveries WHERE TableID = 43
+    Monitoring.vwDeliveries WHERE Outcome = 'missed' AND DueAt > now() - interval '7 days'
+    Monitoring.vwForecasts WHERE AtRisk
+    Monitoring.vwUsedTables
+"""
 
 
 def run(bench: Bench) -> None:
@@ -149,7 +154,7 @@ def _speed(bench: Bench) -> None:
     stack.sql(_A_YEAR, {"days": days, "nights": nights})
     stack.sql(_OLDER_LOADS, {"days": DAYS, "nights": nights})
     stack.sql("VACUUM ANALYZE")
-    stack.run("shell", "--no-imports", "--command", _LEARN_ALL)
+    stack.run("shell", "--no-imports", "--command", _SUM_UP_DELIVERIES + SWEEP_ALL)
     bench.figure("Forecasts", stack.sql("SELECT count(*) FROM alerts_forecast")[0]["count"], at_least=TABLES)
     bench.figure("Deliveries", stack.sql("SELECT count(*) FROM alerts_delivery")[0]["count"])
     bench.figure("A sweep with nothing due", sweep(stack), "s", at_most=5)
@@ -171,6 +176,7 @@ def _speed(bench: Bench) -> None:
         bench.figure(
             f"api/v1/{path}", _milliseconds(http, f"{stack.url}/api/v1/{path}"), "ms", at_most=LIMIT_MS
         )
+    time_queries(bench, stack, QUERIES)
 
     stack.sql(_ALL_AT_RISK)
     stack.run("shell", "--no-imports", "--command", _RECORD)
@@ -203,4 +209,4 @@ def _add_products(stack: Stack, http: requests.Session) -> None:
 
 
 def _milliseconds(session: requests.Session, url: str) -> float:
-    return median([milliseconds(partial(get, session, url)) for _ in range(1 + ROUNDS)][1:])
+    return median_ms(partial(get, session, url))

@@ -12,7 +12,8 @@ from tests.support.server import Stack
 
 
 def run(bench: Bench) -> None:
-    full, empty, seconds = bench.history(), bench.new_stack(YRES_SWEEP_SECONDS="86400"), bench.seconds(6)
+    full, empty = bench.own_history(bench.nights()), bench.new_stack(YRES_SWEEP_SECONDS="86400")
+    seconds = bench.seconds(6)
     for stack in (full, empty):
         warm_up(stack, seconds / 2)
     for label, size in (("One event a call", 1), (f"{BATCH} events a call", BATCH)):
@@ -22,6 +23,7 @@ def run(bench: Bench) -> None:
         bench.figure(f"{label}, full history against none", median(shares), "%", at_least=80)
     empty.stop()
     bench.figure("Planning 1,000 tables", median(_plan(full, n) for n in range(5)), "ms", at_most=300)
+    full.stop()
 
 
 def _plan(stack: Stack, thousand: int) -> float:
@@ -32,7 +34,4 @@ def _plan(stack: Stack, thousand: int) -> float:
     elapsed = time.perf_counter() - began
     if len(plan["planned"]) != len(tables):
         raise RuntimeError(f"Only {len(plan['planned'])} tables were planned.")
-    # End them well, so that the benchmarks which share this history do not find a night of failures.
-    events = [table | {"PipelineID": workflow, "Step": "End load", "Status": "Succeeded"} for table in tables]
-    http.post(f"{stack.url}/api/v1/load-status/batch", json={"events": events}).raise_for_status()
     return 1000 * elapsed

@@ -1,7 +1,6 @@
 """What every benchmark is given: real `yres up` stacks, and a place for its figures."""
 
 import json
-import re
 import shutil
 import subprocess
 import tempfile
@@ -12,8 +11,10 @@ from benchmarks import history
 from tests.support.server import Stack
 from yres.stack.ports import free_port
 
-# It has the admin's password, which only the first start prints.
-_FIRST_LOG = "first-up.log"
+# Only the first start prints the admin's password.
+_PASSWORD = "admin-password"
+# Nothing sweeps behind a measurement's back: a benchmark that wants a sweep runs one.
+_NO_SWEEPS = {"YRES_SWEEP_SECONDS": "86400"}
 
 
 class Bench(ExitStack):
@@ -21,8 +22,8 @@ class Bench(ExitStack):
         super().__init__()
         self.scale = scale
         self.missed: list[str] = []
-        self._histories: dict[float, Stack] = {}
-        self._originals = keep or self._folder()
+        self._being_read: dict[int, Stack] = {}
+        self._originals = keep.resolve() if keep else self._folder()
         self._originals.mkdir(parents=True, exist_ok=True)
 
     def seconds(self, at_full_scale: float) -> float:
@@ -33,29 +34,43 @@ class Bench(ExitStack):
         return self._start(self._folder(), variables)
 
     def history(self, share: float = 1) -> Stack:
-        """An installation with this share of the full history in Production. Benchmarks share it."""
-        if share not in self._histories:
-            self._histories[share] = self.own_history(max(round(history.NIGHTS * share * self.scale), 2))
-        return self._histories[share]
+        """An installation with this share of the full history in Production, only to read.
+
+        It is not copied, so it may take most of the disk.
+        """
+        nights = self.nights(share)
+        if nights not in self._being_read:
+            self._being_read[nights] = self._open(self._original(nights))
+        return self._being_read[nights]
 
     def own_history(self, nights: int) -> Stack:
         """An installation with so many nights, to spoil. Each size is filled once, and then copied."""
-        # Nothing sweeps behind a measurement's back: a benchmark that wants a sweep runs one.
-        variables = {"YRES_SWEEP_SECONDS": "86400"}
-        original = self._originals / f"{nights}-nights"
-        if not original.exists():
-            filled = self.new_stack(**variables)
-            history.fill(filled, nights)
-            filled.stop()
-            filled.log.rename(filled.folder / _FIRST_LOG)
-            subprocess.run(["mv", filled.folder, original], check=True)
+        if reader := self._being_read.pop(nights, None):
+            reader.stop()
         folder = self._folder()
         # Unlike Python's own copying, this keeps the owner, which PostgreSQL insists on.
-        subprocess.run(["cp", "-a", f"{original}/.", folder], check=True)
+        subprocess.run(["cp", "-a", f"{self._original(nights)}/.", folder], check=True)
+        return self._open(folder)
+
+    def nights(self, share: float = 1) -> int:
+        return max(round(history.NIGHTS * share * self.scale), 2)
+
+    def _original(self, nights: int) -> Path:
+        original = self._originals / f"{nights}-nights"
+        if not original.exists():
+            draft = self._start(original.with_suffix(".filling"), _NO_SWEEPS)
+            if draft.admin_password:
+                (draft.folder / _PASSWORD).write_text(draft.admin_password)
+            history.fill(draft, nights)
+            draft.stop()
+            draft.folder.rename(original)
+        return original
+
+    def _open(self, folder: Path) -> Stack:
         access = folder / "postgres.json"
         access.write_text(json.dumps(json.loads(access.read_text()) | {"port": free_port()}))
-        stack = self._start(folder, variables)
-        stack.admin_password = re.findall(r"Password +(\S+)", (folder / _FIRST_LOG).read_text())[0]
+        stack = self._start(folder, _NO_SWEEPS)
+        stack.admin_password = (folder / _PASSWORD).read_text()
         return stack
 
     def _folder(self) -> Path:

@@ -1,16 +1,15 @@
 """Sweeps and reads of a graph of 6,000 tables and 30,000 edges, in which one table feeds 3,000."""
 
-import time
+from functools import partial
 from random import Random
 from statistics import median
-
-import requests
 
 from benchmarks import history
 from benchmarks.alerts import sweep
 from benchmarks.harness import Bench
 from benchmarks.ingest import ROUNDS
-from benchmarks.pages import get, log_in
+from benchmarks.pages import LIMIT_MS, get, log_in, median_ms
+from benchmarks.reading import time_queries
 from tests.support.server import Stack
 
 EDGES, FED, SOURCES = 30_000, 3000, 100
@@ -50,28 +49,26 @@ def run(bench: Bench) -> None:
         ("A page of tables with their health", "tables"),
         ("The tables that are failed", "tables?health=failed"),
     ]:
-        bench.figure(label, _milliseconds(http, f"{api}/{path}"), "ms")
+        bench.figure(label, median_ms(partial(get, http, f"{api}/{path}")), "ms", at_most=LIMIT_MS)
 
-    [middle] = stack.sql("SELECT id FROM loadmanagement_usedtable WHERE \"table\" = 'table_1500'")
+    [middle] = stack.sql("SELECT * FROM loadmanagement_usedtable WHERE \"table\" = 'table_1500'")
     staff = log_in(stack)
-    for label, path, most in [
-        ("The graph page of that root", f"lineage/graph/?table={root['id']}", 300),
-        ("The graph page of a table halfway down", f"lineage/graph/?table={middle['id']}", 300),
-        ("The page of its incident", f"alerts/incident/{incident['id']}/change/", None),
-        ("The Monitoring tree, with every table's health", "loadmanagement/monitoring/", None),
-        ("The overview, with the counts by health", "", None),
+    for label, path in [
+        ("The graph page of that root", f"lineage/graph/?table={root['id']}"),
+        ("The graph page of a table halfway down", f"lineage/graph/?table={middle['id']}"),
+        ("The page of its incident", f"alerts/incident/{incident['id']}/change/"),
+        ("The Monitoring tree, with every table's health", "loadmanagement/monitoring/"),
+        ("The page of a table halfway down", f"loadmanagement/monitoring/?table={middle['id']}"),
+        ("The page of its last load", f"loadmanagement/loadlog/{middle['latest_load_id']}/change/"),
+        ("The inputs to match", "lineage/matches/"),
+        ("The status page", "status/"),
+        ("The overview, with the counts by health", ""),
     ]:
-        bench.figure(label, _milliseconds(staff, f"{stack.url}/admin/{path}"), "ms", at_most=most)
+        bench.figure(
+            label, median_ms(partial(get, staff, f"{stack.url}/admin/{path}")), "ms", at_most=LIMIT_MS
+        )
+    time_queries(bench, stack, "Monitoring.vwUsedTables")
     stack.stop()
-
-
-def _milliseconds(session: requests.Session, url: str) -> float:
-    seconds = []
-    for _ in range(5):
-        began = time.perf_counter()
-        get(session, url)
-        seconds.append(time.perf_counter() - began)
-    return 1000 * median(seconds)
 
 
 def _inputs() -> dict[int, set[int]]:

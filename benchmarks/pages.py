@@ -1,4 +1,4 @@
-"""How long the pages, the admin lists and the API lists take, and whether that grows with the history."""
+"""How long the pages take, and whether that grows with the history."""
 
 import re
 import time
@@ -7,28 +7,36 @@ from datetime import date, timedelta
 from functools import partial
 from statistics import median
 
-import psycopg
 import requests
 
 from benchmarks.harness import Bench
 from tests.support.server import Stack
 
-LIMIT_MS, MOST_GROWTH, ROUNDS = 300, 2, 5
+LIMIT_MS, MOST_GROWTH, ROUNDS = 150, 2, 5
 
+# Besides all that the sidebar has, and the first row of each of its lists.
 # With common values, and with ones that no row has: those cannot stop early.
 PAGES = """
-    ?page=1
     ?night={yesterday}
-    loadmanagement/monitoring/
+    ?page=200
+    failures/
+    failures/?night={yesterday}
     loadmanagement/monitoring/?status=FAILED
     loadmanagement/monitoring/?q=table_00
     loadmanagement/monitoring/?table=43
     loadmanagement/monitoring/?table={table}&steps={load}
     loadmanagement/loadlog/{load}/change/
     loadmanagement/workflow/{workflow}/change/
-    monitoring/ls_pipeline/{load}/change/
+    loadmanagement/workflow/{workflow}/run-again/
+    monitoring/ls_pipeline/{run}/change/
     loadmanagement/usedtable/43/change/
-    dwhlogs/
+    loadmanagement/usedtable/43/history/
+    loadmanagement/usedtable/43/merge/
+    loadmanagement/usedtable/import/
+    lineage/graph/?table=43
+    forecast/?table=43
+    alerts/sourceexpectation/late/
+    alerts/sourceexpectation/suggestions/
     dwhlogs/?level=8&worse=on
     dwhlogs/?level=4
     dwhlogs/?procedure=spLoad3&level=8
@@ -38,6 +46,7 @@ PAGES = """
     search/?q=table_0042
     search/?q=timeout+expired
     search/?q=run-7
+    search/?q=nightly
     search/?q=7
     search/?q=nothing
     loadmanagement/loadlog/?status__exact=FAILED
@@ -51,29 +60,40 @@ PAGES = """
     loadmanagement/loadlog/?q=nothing
     loadmanagement/workflow/?status=FAILED
     loadmanagement/workflow/?status=RUNNING
+    loadmanagement/workflow/?q=source_07
+    loadmanagement/workflow/?q=nothing
     loadmanagement/usedtable/?status=FAILED
+    loadmanagement/usedtable/?q=table_00
     monitoring/ls_pipeline/?q=run-7
     monitoring/ls_pipeline/?q=nothing
     monitoring/ls_trans/?q=run-7
     monitoring/ls_trans/?q=nothing
     config_log/processlog/?level=16
     config_log/processlog/?q=nothing
+    config_log/eventlog/?q=nothing
+    monitoring/adfloadmonitor/?q=nothing
+    alerts/incident/?q=nothing
+    alerts/finding/?q=nothing
+    lineage/checkresult/?q=nothing
+    lineage/checkresult/?passed__exact=0
 """
-# The `reading` benchmark tries their filters, at the full size only.
-API_LISTS = ("loads", "steps", "runs", "workflows", "tables", "process-log", "event-log")
-ONE_TABLES_LOADS = "SELECT * FROM Monitoring.vwLoads WHERE TableID = 43 ORDER BY DateTime DESC LIMIT 15"
+_VALUES = """
+    SELECT l.id AS load, l.table_id AS table, l.workflow_id AS workflow, r.id AS run
+    FROM loadmanagement_loadlog l JOIN monitoring_ls_pipeline r ON r.key = l.run_key
+    WHERE l.status = 'FAILED' ORDER BY l.happened_at DESC LIMIT 1
+"""
 
 Reads = dict[str, Callable[[], object]]
 
 
 def run(bench: Bench) -> None:
-    full, tenth = _reads(bench, bench.history()), _reads(bench, bench.history(0.1))
+    full, tenth = _reads(bench.history()), _reads(bench.history(0.1))
     growth = {}
     for name in full:
         # In turns, so that a busy moment of the machine slows both.
         rounds = [(milliseconds(full[name]), milliseconds(tenth[name])) for _ in range(1 + ROUNDS)]
         at_full, at_a_tenth = map(median, zip(*rounds[1:], strict=True))
-        bench.figure(name, at_full, "ms", at_most=LIMIT_MS)
+        bench.figure(name, at_full, "ms", at_most=limit_ms(bench))
         growth[name] = at_full / at_a_tenth
 
     print("  The full history against a tenth of it:")
@@ -82,24 +102,27 @@ def run(bench: Bench) -> None:
         bench.figure(name, growth[name], "times", at_most=MOST_GROWTH)
 
 
-def _reads(bench: Bench, stack: Stack) -> Reads:
-    staff, api = log_in(stack), stack.http(stack.key("Production", "read"))
-    (failure,) = stack.sql(
-        "SELECT id AS load, table_id AS table, workflow_id AS workflow FROM loadmanagement_loadlog"
-        " WHERE status = 'FAILED' AND pipeline_id LIKE 'run-%' ORDER BY id DESC LIMIT 1"
+def limit_ms(bench: Bench) -> int:
+    """Ten times the full history may take twice as long."""
+    return LIMIT_MS * (MOST_GROWTH if bench.scale >= 10 else 1)
+
+
+def _reads(stack: Stack) -> Reads:
+    staff = log_in(stack)
+    (values,) = stack.sql(_VALUES)
+    values["yesterday"] = date.today() - timedelta(days=1)  # noqa: DTZ011
+    sidebar = (
+        get(staff, f"{stack.url}/admin/").text.partition('id="nav-sidebar-apps"')[2].partition("</nav>")[0]
     )
-    values = failure | {"yesterday": date.today() - timedelta(days=1)}  # noqa: DTZ011
-    overview = get(staff, f"{stack.url}/admin/").text
-    sidebar = overview.partition('id="nav-sidebar-apps"')[2].partition("</nav>")[0]
-    lists = re.findall(r'href="/admin/(\w+/\w+/)"', sidebar)
-    database = bench.enter_context(psycopg.connect(stack.database_url, autocommit=True))
+    paths = {path: path for path in re.findall(r'href="/admin/([\w/-]*)"', sidebar)}
+    for path in list(paths):
+        if row := re.search(
+            rf'href="/admin/({path}\d+/change/)', get(staff, f"{stack.url}/admin/{path}").text
+        ):
+            paths[f"{path}<first>/change/"] = row[1]
+    paths |= {path: path.format(**values) for path in PAGES.split()}
     return {
-        **{
-            f"/admin/{path}": partial(get, staff, f"{stack.url}/admin/{path.format(**values)}")
-            for path in [*PAGES.split(), *lists]
-        },
-        **{f"/api/v1/{path}": partial(get, api, f"{stack.url}/api/v1/{path}") for path in API_LISTS},
-        "One table's last 15 rows of vwLoads": partial(database.execute, ONE_TABLES_LOADS),
+        f"/admin/{name}": partial(get, staff, f"{stack.url}/admin/{path}") for name, path in paths.items()
     }
 
 
@@ -125,3 +148,9 @@ def milliseconds(read: Callable[[], object]) -> float:
     began = time.perf_counter()
     read()
     return 1000 * (time.perf_counter() - began)
+
+
+def median_ms(read: Callable[[], object]) -> float:
+    """After a first time, which fills the caches."""
+    read()
+    return median(milliseconds(read) for _ in range(ROUNDS))
