@@ -50,10 +50,15 @@ CREATE OR REPLACE VIEW internal.unmended_failure AS
 SELECT t.id AS table_id, doubtful.id, doubtful.failed_at
 FROM loadmanagement_usedtable t
 LEFT JOIN LATERAL (
-    SELECT happened_at, workflow_id FROM loadmanagement_loadlog g
-    WHERE table_id = t.id AND good
-      AND (NOT unconfirmed OR (SELECT true FROM internal.unfinished_workflow WHERE id = g.workflow_id) IS NULL)
-    ORDER BY happened_at DESC, id DESC LIMIT 1
+    -- That is mostly its latest, which takes less than half as long to find.
+    SELECT happened_at, workflow_id FROM loadmanagement_loadlog WHERE id = t.latest_load_id AND (good AND NOT unconfirmed) IS TRUE
+    UNION ALL (
+        SELECT happened_at, workflow_id FROM loadmanagement_loadlog g
+        WHERE table_id = t.id AND good
+          AND (NOT unconfirmed OR (SELECT true FROM internal.unfinished_workflow WHERE id = g.workflow_id) IS NULL)
+        ORDER BY happened_at DESC, id DESC LIMIT 1
+    )
+    LIMIT 1
 ) last_good ON true,
 LATERAL (
     SELECT id, failed_at FROM internal.load_failure

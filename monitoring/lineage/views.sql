@@ -2,19 +2,33 @@
 -- Failures and checks are read as they are now. Findings are what the last sweep found.
 -- So is lateness, but a deadline that has passed since then counts too.
 
--- A streaming job's latest event counts as a good load.
+-- Each table with its last good load, if it has one. A streaming job's latest event counts as such.
 CREATE OR REPLACE VIEW internal.last_good_load AS
-SELECT t.id, l.id AS load_id, l.happened_at, l.finished_at
-FROM loadmanagement_usedtable t, LATERAL (
-    (
-        SELECT id, happened_at, finished_at FROM loadmanagement_loadlog
+SELECT t.id, coalesce(stream.id, l.id) AS load_id, coalesce(stream.streamed_at, l.happened_at) AS happened_at,
+       coalesce(stream.streamed_at, l.finished_at) AS finished_at, t.environment_id, t.active, t.may_be_empty,
+       -- It is quick to see that most have not. For the others, `unmended_failure` decides.
+       l.id IS NULL OR l.unconfirmed OR (
+           SELECT failed_at >= l.happened_at OR (
+               SELECT true FROM loadmanagement_loadlog
+               WHERE workflow_id = l.workflow_id AND table_id = t.id AND failed_at IS NOT NULL LIMIT 1
+           )
+           FROM loadmanagement_loadlog WHERE table_id = t.id AND failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT 1
+       ) AS may_have_failed
+FROM loadmanagement_usedtable t
+LEFT JOIN LATERAL (
+    -- It is mostly the table's latest load, which takes less than half as long to find.
+    SELECT id, happened_at, finished_at, workflow_id, unconfirmed FROM loadmanagement_loadlog
+    WHERE id = t.latest_load_id AND good IS TRUE
+    UNION ALL (
+        SELECT id, happened_at, finished_at, workflow_id, unconfirmed FROM loadmanagement_loadlog
         WHERE table_id = t.id AND good ORDER BY happened_at DESC, id DESC LIMIT 1
-    ) UNION ALL (
-        SELECT id, streamed_at, streamed_at FROM loadmanagement_loadlog
-        WHERE table_id = t.id AND streamed_at IS NOT NULL ORDER BY streamed_at DESC LIMIT 1
     )
-    ORDER BY happened_at DESC, id DESC LIMIT 1
-) l;
+    LIMIT 1
+) l ON true
+LEFT JOIN LATERAL (
+    SELECT id, streamed_at FROM loadmanagement_loadlog
+    WHERE table_id = t.id AND streamed_at IS NOT NULL ORDER BY streamed_at DESC, id DESC LIMIT 1
+) stream ON ((stream.streamed_at, stream.id) > (l.happened_at, l.id)) IS NOT FALSE;
 
 -- A failed result counts from its time until the check's next result, or until the third good load without
 -- one has finished. Of two results with one time the failed one stands. A dismissed one never counts.
@@ -73,27 +87,29 @@ LEFT JOIN LATERAL (SELECT * FROM internal.last_good_load WHERE id = o.table_id O
 CREATE OR REPLACE VIEW internal.table_health AS
 SELECT t.id, coalesce(h.health, 'ok')::varchar AS health, coalesce(h.rank, 6) AS rank, h.root_id,
        coalesce(h.cause, (SELECT name FROM internal.table_name WHERE id = h.root_id) || h.ending) AS cause,
-       good.finished_at AS last_good_at
-FROM loadmanagement_usedtable t
-LEFT JOIN LATERAL (SELECT * FROM internal.last_good_load WHERE id = t.id OFFSET 0) good ON true
+       t.finished_at AS last_good_at
+FROM internal.last_good_load t
+LEFT JOIN lineage_assessment seen ON seen.table_id = t.id
 LEFT JOIN LATERAL (
     -- The branches run in this order, and the first that gives a row ends the search.
     SELECT 1 AS rank, 'failed' AS health, t.id AS root_id, NULL AS cause, ' failed to load.' AS ending
-    FROM internal.unmended_failure WHERE table_id = t.id
+    FROM internal.unmended_failure WHERE t.may_have_failed AND table_id = t.id
     UNION ALL
-    SELECT 2, 'late', coalesce(root_id, t.id), late_cause, ' is late.' FROM lineage_assessment
-    WHERE table_id = t.id AND late_since IS NOT NULL AND load_id IS NOT DISTINCT FROM good.load_id
+    SELECT 2, 'late', coalesce(seen.root_id, t.id), seen.late_cause, ' is late.'
+    WHERE seen.late_since IS NOT NULL AND seen.load_id IS NOT DISTINCT FROM t.load_id
     UNION ALL
-    SELECT 2, 'late', t.id, NULL, ' is late.' FROM internal.late_from
-    WHERE table_id = t.id AND (product_id IS NULL) IS TRUE AND t.active AND at <= (SELECT at FROM internal.clock)
+    SELECT 2, 'late', t.id, NULL, ' is late.' FROM lineage_outlook o
+    WHERE table_id = t.id AND (product_id IS NULL) IS TRUE AND t.active
+      AND internal.late_at(t.happened_at, t.finished_at, o.loaded_at, o.late_at, o.max_age_seconds, o.due_times)
+          <= (SELECT at FROM internal.clock)
     UNION ALL
     SELECT 3, 'stale', (numbers #>> '{roots,0,table_id}')::bigint, detail, NULL FROM alerts_finding
-    WHERE load_id = good.load_id AND kind = 'stale_input' AND dismissed_at IS NULL
+    WHERE load_id = t.load_id AND kind = 'stale_input' AND dismissed_at IS NULL
     UNION ALL (
         -- No sweep has seen this load yet. Until one has, it is followed back through the inputs that the
         -- last sweep knew, for as long as their loads are as new, to a table that is not well.
         WITH RECURSIVE feeding (id, load_id, happened_at, read_at) AS (
-            SELECT t.id, good.load_id, good.happened_at, good.happened_at
+            SELECT t.id, t.load_id, t.happened_at, t.happened_at
             UNION
             SELECT input.id, g.load_id, g.happened_at, f.happened_at
             FROM feeding f
@@ -124,15 +140,16 @@ LEFT JOIN LATERAL (
             WHERE load_id = f.load_id AND kind = 'stale_input' AND dismissed_at IS NULL
             LIMIT 1
         ) root
-        WHERE f.id <> t.id
+        WHERE f.id <> t.id AND seen.table_id IS NOT NULL AND seen.load_id IS DISTINCT FROM t.load_id
     )
     UNION ALL (
         SELECT 4, 'suspect', t.id, NULL, ' failed the check ' || name || '.' FROM internal.failing_check
-        WHERE table_id = t.id ORDER BY severity, datetime DESC, id
+        WHERE table_id = t.id AND (SELECT true FROM lineage_check WHERE table_id = t.id LIMIT 1)
+        ORDER BY severity, datetime DESC, id
     )
     UNION ALL (
         SELECT 4, 'suspect', t.id, NULL, ' has a load that looks wrong: ' || replace(kind, '_', ' ') || '.'
-        FROM alerts_finding f WHERE load_id = good.load_id AND dismissed_at IS NULL
+        FROM alerts_finding f WHERE load_id = t.load_id AND dismissed_at IS NULL
           -- As `standing` in Python: `may_be_empty` also ends the findings from before it was turned on.
           AND NOT (t.may_be_empty AND (kind = 'no_rows' OR kind = 'watermark_stalled' AND EXISTS (
               SELECT FROM loadmanagement_loadlog WHERE id = f.load_id AND copied_rows = 0
@@ -140,7 +157,7 @@ LEFT JOIN LATERAL (
         ORDER BY id
     )
     UNION ALL
-    SELECT 5, 'unknown', t.id, NULL, ' has never been loaded.' WHERE good.load_id IS NULL
+    SELECT 5, 'unknown', t.id, NULL, ' has never been loaded.' WHERE t.load_id IS NULL
     LIMIT 1
 ) h ON true;
 
@@ -148,27 +165,15 @@ LEFT JOIN LATERAL (
 -- fraction of the time. A new branch above needs a condition here.
 CREATE OR REPLACE VIEW internal.maybe_unwell AS
 SELECT t.id, t.environment_id
-FROM loadmanagement_usedtable t
+FROM internal.last_good_load t
 LEFT JOIN lineage_assessment a ON a.table_id = t.id
 LEFT JOIN lineage_outlook o ON o.table_id = t.id AND o.product_id IS NULL
-LEFT JOIN LATERAL (
-    SELECT id, happened_at, finished_at, workflow_id, unconfirmed FROM loadmanagement_loadlog
-    WHERE table_id = t.id AND good ORDER BY happened_at DESC, id DESC LIMIT 1
-) good ON true
-WHERE good.id IS NULL OR good.unconfirmed
-   OR a.table_id IS NOT NULL AND (a.late_since IS NOT NULL OR a.load_id IS DISTINCT FROM good.id)
-   OR internal.late_at(good.happened_at, good.finished_at, o.loaded_at, o.late_at, o.max_age_seconds, o.due_times)
+WHERE a.table_id IS NOT NULL AND (a.late_since IS NOT NULL OR a.load_id IS DISTINCT FROM t.load_id)
+   OR internal.late_at(t.happened_at, t.finished_at, o.loaded_at, o.late_at, o.max_age_seconds, o.due_times)
        <= (SELECT at FROM internal.clock)
-   OR t.id IN (SELECT table_id FROM loadmanagement_loadlog WHERE streamed_at IS NOT NULL)
    OR t.id IN (SELECT table_id FROM internal.failing_check)
-   OR (SELECT true FROM alerts_finding WHERE load_id = good.id LIMIT 1)
-   OR (
-       SELECT failed_at >= good.happened_at OR (
-           SELECT true FROM loadmanagement_loadlog
-           WHERE workflow_id = good.workflow_id AND table_id = t.id AND failed_at IS NOT NULL LIMIT 1
-       )
-       FROM loadmanagement_loadlog WHERE table_id = t.id AND failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT 1
-   );
+   OR (SELECT true FROM alerts_finding WHERE load_id = t.load_id LIMIT 1)
+   OR t.may_have_failed;
 
 -- The worst of a product's tables and of its own deadline.
 CREATE OR REPLACE VIEW internal.product_health AS
@@ -206,12 +211,18 @@ CREATE OR REPLACE VIEW Monitoring.vwUsedTables AS
 SELECT e.name AS Environment, t.id AS TableID, t.source AS Source, t.schema AS SourceSchema, t.table AS SourceTable,
        nullif(t.target, '') AS Target, nullif(t.load_type, '') AS LoadType, t.active AS Active,
        l.id AS LatestLoadID, coalesce(l.etl_date, l.happened_at) AS LatestLoad,
-       (SELECT status FROM internal.table_status WHERE id = t.id) AS LatestStatus,
+       CASE
+           -- Health has looked for a failure already, which is most of the work.
+           WHEN l.status = 'SUCCEEDED' AND h.health <> 'failed' AND (
+               SELECT true FROM loadmanagement_loadlog WHERE table_id = t.id AND status IN ('PLANNED', 'RUNNING') LIMIT 1
+           ) IS NULL THEN l.status
+           ELSE (SELECT status FROM internal.table_status WHERE id = t.id)
+       END AS LatestStatus,
        internal.seconds(l.started_at, l.finished_at) AS LatestRuntime, t.latest_record AS LatestRecord,
-       (
+       CASE WHEN h.health = 'failed' THEN (
            SELECT error FROM loadmanagement_loadlog
            WHERE id = (SELECT failure_id FROM internal.table_status WHERE id = t.id AND status = 'FAILED')
-       ) AS LatestError,
+       ) END AS LatestError,
        h.last_good_at AS LastGoodAt, h.health AS Health, h.cause AS HealthCause,
        f.expected_at AS ExpectedAt, coalesce(f.at_risk, false) AS AtRisk
 FROM loadmanagement_usedtable t
