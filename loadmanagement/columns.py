@@ -39,7 +39,7 @@ def by_table_name(part: str, id_field: str) -> Match:
     def match(environment_id: int, name: str) -> Q:
         tables = UsedTable.objects.filter(environment_id=environment_id).values_list("pk", part)
         wanted = comparable(name)
-        return Q(**{f"{id_field}__in": [pk for pk, value in tables if comparable(value) == wanted]})
+        return Q(**{f"{id_field}__in": {pk for pk, value in tables if comparable(value) == wanted}})
 
     return match
 

@@ -27,23 +27,30 @@ SELECT Environment, logID, processID, timestamp, timestamp AS DateTime, spName, 
        errorLine, errorMessage, errorNumber, errorPrecedure, errorSeverity, errorState, RunKey
 FROM Config.ProcessLog;
 
+-- Each process is found by its first line, so that a query pays only for the processes that it selects.
 -- A line that names no process is a process by itself.
 CREATE OR REPLACE VIEW Config.vwUserLogJSON AS
-SELECT Environment,
-       (array_agg(processID ORDER BY logID))[1] AS processID,
-       (array_agg(spName ORDER BY timestamp, logID) FILTER (WHERE spName IS NOT NULL))[1] AS spName,
-       (array_agg(appUser ORDER BY timestamp, logID) FILTER (WHERE appUser IS NOT NULL))[1] AS appUser,
-       min(timestamp) AS timestamp, min(timestamp) AS DateTime, max(timestamp) AS FinishedAt,
-       -- An unknown level below zero is no good news either.
-       (array_agg(returnCode ORDER BY abs(returnCode) DESC, returnCode DESC))[1] AS returnCode,
-       (array_agg(MessageType ORDER BY abs(returnCode) DESC, returnCode DESC))[1] AS MessageType,
-       jsonb_agg(
-           jsonb_build_object(
-               'logID', logID, 'timestamp', timestamp, 'spName', spName, 'spStep', spStep,
-               'returnCode', returnCode, 'MessageType', MessageType, 'Message', Message,
-               'errorMessage', errorMessage
-           ) ORDER BY timestamp, logID
-       ) AS Steps,
-       RunKey
-FROM Config.vwUserlog
-GROUP BY Environment, RunKey, CASE WHEN RunKey IS NULL THEN logID END;
+SELECT e.name AS Environment, first.process_id AS processID, summed.spName, summed.appUser,
+       first.timestamp, first.timestamp AS DateTime, summed.FinishedAt, summed.returnCode,
+       internal.message_type(summed.returnCode) AS MessageType, summed.Steps, first.run_key AS RunKey
+FROM config_log_processlog first
+JOIN config_log_environment e ON e.id = first.environment_id
+LEFT JOIN LATERAL (
+    SELECT (array_agg(sp_name ORDER BY timestamp, id) FILTER (WHERE sp_name IS NOT NULL))[1] AS spName,
+           (array_agg(app_user ORDER BY timestamp, id) FILTER (WHERE app_user IS NOT NULL))[1] AS appUser,
+           max(timestamp) AS FinishedAt,
+           -- An unknown level below zero is no good news either.
+           (array_agg(return_code ORDER BY abs(return_code) DESC, return_code DESC))[1] AS returnCode,
+           jsonb_agg(
+               jsonb_build_object(
+                   'logID', id, 'timestamp', timestamp, 'spName', sp_name, 'spStep', sp_step,
+                   'returnCode', return_code, 'MessageType', internal.message_type(return_code),
+                   'Message', concat_ws(' ', message1, message2, message3, message4), 'errorMessage', error_message
+               ) ORDER BY timestamp, id
+           ) AS Steps
+    FROM (SELECT * FROM config_log_processlog WHERE run_key = first.run_key UNION ALL SELECT first.* WHERE first.run_key IS NULL) lines
+) summed ON true
+WHERE (
+    SELECT true FROM config_log_processlog
+    WHERE run_key = first.run_key AND timestamp <= first.timestamp AND (timestamp, id) < (first.timestamp, first.id) LIMIT 1
+) IS NULL;

@@ -47,7 +47,8 @@ class FindingAdmin(LogAdmin):
     ) -> tuple[QuerySet[Finding], bool]:
         if not (text := search_term.strip()):
             return queryset, False
-        tables = named(environment_of(request).tables.all(), text)
+        # Given a subquery, the planner reads all the loads sooner than run it for each finding.
+        tables = list(named(environment_of(request).tables.all(), text).values_list("pk", flat=True))
         by_words, _ = super().get_search_results(request, queryset, text)
         kinds = [kind for kind in IncidentKind if text.lower() in kind.label.lower()]
         return by_words | queryset.filter(load__table__in=tables) | queryset.filter(kind__in=kinds), False

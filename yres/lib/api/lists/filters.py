@@ -90,6 +90,8 @@ class Filters:
         wanted: dict[str, list[tuple[str, str]]] = {}
         for name, texts in given.items():
             wanted.setdefault(name if "." in name else plain(name), []).extend((name, text) for text in texts)
+        # Given several lists of ids for one column, PostgreSQL would try every combination, or no index.
+        allowed: dict[str, set[int]] = {}
         for number, pairs in enumerate(wanted.values()):
             name, alias = pairs[0][0], f"filter_{number}"
             found = self._find(name)
@@ -97,13 +99,17 @@ class Filters:
                 conditions = [
                     found.condition(alias, environment_id, text) for _, text in pairs if text.strip()
                 ]
-            if conditions:
-                condition = reduce(or_, conditions)
-                # An alias that is not used would still bring its joins.
-                if alias in condition.referenced_base_fields:
-                    rows = rows.alias(**{alias: found.column.expression})
-                rows = rows.filter(condition)
-        return rows
+            if not conditions:
+                continue
+            match (condition := reduce(or_, conditions)).children:
+                case [(str(lookup), set(ids))]:
+                    allowed[lookup] = allowed.get(lookup, ids) & ids
+                    continue
+            # An alias that is not used would still bring its joins.
+            if alias in condition.referenced_base_fields:
+                rows = rows.alias(**{alias: found.column.expression})
+            rows = rows.filter(condition)
+        return rows.filter(**allowed)
 
     def _find(self, name: str) -> Filter | KeyFilter:
         head, *path = clean(name).split(".")
