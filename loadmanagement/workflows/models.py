@@ -43,6 +43,8 @@ class Workflow(InEnvironment):
         app_label = "loadmanagement"
         indexes = [
             models.Index(fields=["environment", "started_at", "id"], name="workflow_by_time"),
+            # The latest rows of `vwWorkflow`, which holds all environments.
+            models.Index(fields=["started_at"], name="workflow_by_start"),
             models.Index(fields=["id"], condition=Q(finished_at=None), name="workflow_open"),
             # The SQL views' `WorkflowID`.
             HashIndex(fields=["external_id"], name="workflow_by_external_id"),
