@@ -48,6 +48,8 @@ def after_merge(into: UsedTable, other: UsedTable) -> None:
     It is that of the latest good load that has one, unless an operator has set one since, on either table.
     """
     loads, table = LoadLog.objects.filter(table_id=into.pk), UsedTable.objects.filter(pk=into.pk)
+    # A load from before either table's rollback is undone, however late we hear of it.
+    table.update(voided_until=max(filter(None, (into.voided_until, other.voided_until)), default=None))
     # All of them, so that the next one wins if the latest is voided. Otherwise a late report would have them
     # judged against the other table's values, which they never saw, and make some of them backfills.
     good = loads.filter(good=True, watermark_refused=None, latest_record__isnull=False)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from config_log.integrity.sealing import seal_logs
 from config_log.integrity.verifying import verify
 from config_log.models import EventLog
+from loadmanagement.loads import watermarks
 from loadmanagement.loads.overrides import release_load, set_watermark
 from loadmanagement.models import DeletedLoad, LoadLog, PossibleDuplicate, PurgedLoad, TableSize, UsedTable
 from monitoring.alerts.models import Incident, Symptom
@@ -142,6 +143,18 @@ def test_an_imports_preview_names_an_alias_that_means_another_table(api):
 
     assert "Row 2: aliases: erp.dbo.orders already means erp.dbo.orders" in detail
     assert "Row 4: aliases: articles already means items." in detail
+
+
+@pytest.mark.parametrize("reset", ["old", "orders"])
+def test_a_load_from_before_a_reset_of_either_table_gives_no_watermark_after_a_merge(api, reset):
+    api.load("a", "orders", DateTime=at(0))
+    api.load("b", "old", DateTime=at(0))
+    watermarks.rewind(id_of(reset))
+    merge(api)
+
+    api.load("late", reset, DateTime=at(10), LatestRecord=600)
+
+    assert UsedTable.objects.get().latest_record is None
 
 
 def test_a_watermark_that_was_set_by_hand_since_outlasts_a_merge(api):
