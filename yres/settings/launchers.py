@@ -1,15 +1,11 @@
 """`YRES_LAUNCHER_<NAME>` and its options: how to start a pipeline again."""
 
-import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.core.exceptions import ImproperlyConfigured
-
 from .source import env
 
-_LAUNCHER = re.compile(r"YRES_LAUNCHER_(\w+)")
 _OPTIONS = ("_ENVIRONMENT", "_PIPELINE", "_TOKEN", "_TIMEOUT_SECONDS")
 _FORMS = {
     "webhook": r"https?://[^/\s]+(/\S*)?",
@@ -44,17 +40,7 @@ def _launcher(variable: str) -> dict[str, Any]:
 
 
 def _launchers() -> dict[str, dict[str, Any]]:
-    found = {}
-    for variable in os.environ:
-        if not (match := _LAUNCHER.fullmatch(variable)) or not env.str(variable):
-            continue
-        option = next((option for option in _OPTIONS if variable.endswith(option)), None)
-        if option is None:
-            found[match[1].lower()] = _launcher(variable)
-        # A mistyped `_PIPELINE` or `_ENVIRONMENT` would let the launcher start for the wrong workflows.
-        elif (launcher := variable.removesuffix(option)) not in os.environ:
-            raise ImproperlyConfigured(f"{variable} is an option of {launcher}, which is not set.")
-    return found
+    return {name: _launcher(variable) for name, variable in env.named("YRES_LAUNCHER_", _OPTIONS).items()}
 
 
 LAUNCHERS = _launchers()

@@ -1,13 +1,10 @@
 """`YRES_WAREHOUSE_<NAME>` and its options. Without a URL that we connect to, the value is `sqlserver`."""
 
-import os
-import re
 from typing import Any
 
 from .apps import TIME_ZONE
 from .source import env
 
-_WAREHOUSE = re.compile(r"YRES_WAREHOUSE_(\w+)")
 _OPTIONS = ("_WRITABLE", "_ENVIRONMENT", "_TIME_ZONE", "_TIMEOUT_SECONDS")
 
 
@@ -21,8 +18,4 @@ def _warehouse(variable: str) -> dict[str, Any]:
     }
 
 
-WAREHOUSES = {
-    match[1].lower(): _warehouse(variable)
-    for variable in os.environ
-    if (match := _WAREHOUSE.fullmatch(variable)) and not variable.endswith(_OPTIONS) and env.str(variable)
-}
+WAREHOUSES = {name: _warehouse(variable) for name, variable in env.named("YRES_WAREHOUSE_", _OPTIONS).items()}

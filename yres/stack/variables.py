@@ -3,6 +3,7 @@
 import builtins
 import math
 import os
+import re
 from collections.abc import Callable
 from io import StringIO
 from pathlib import Path
@@ -66,6 +67,22 @@ class Variables:
 
     def float(self, name: builtins.str, default: builtins.float) -> builtins.float:
         return self.parsed(name, default, lambda text: _positive(float(text)), "a number above 0")
+
+    def named(
+        self, prefix: builtins.str, options: tuple[builtins.str, ...]
+    ) -> dict[builtins.str, builtins.str]:
+        """The variables `<prefix><NAME>` that are set, by their names in lower case. Options are left out."""
+        found = {}
+        for variable in os.environ:
+            if not (re.fullmatch(rf"{prefix}\w+", variable) and self.str(variable)):
+                continue
+            option = next((option for option in options if variable.endswith(option)), None)
+            if option is None:
+                found[variable.removeprefix(prefix).lower()] = variable
+            # Skipped, a mistyped `_ENVIRONMENT` would quietly mean Production.
+            elif (owner := variable.removesuffix(option)) not in os.environ:
+                raise ImproperlyConfigured(f"{variable} is an option of {owner}, which is not set.")
+        return found
 
 
 def _positive(number: Number) -> Number:

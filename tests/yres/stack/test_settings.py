@@ -61,6 +61,11 @@ def test_a_setting_that_cannot_be_read_is_named(tmp_path, name, value):
     assert "hush-hush" not in error
 
 
+def test_a_warehouses_option_with_a_mistyped_name_stops_the_start(tmp_path):
+    error = settings_in(tmp_path, YRES_WAREHOUSE_DWH="sqlserver", YRES_WAREHOUSE_DHW_ENVIRONMENT="Test")
+    assert "option of YRES_WAREHOUSE_DHW, which is not set" in error
+
+
 def test_the_deployment_check_is_clean_behind_tls(new_stack):
     stack = new_stack(YRES_PUBLIC_URL="https://yres.example.com")
     assert "no issues" in stack.run("check", "--deploy", "--fail-level=WARNING").stdout
