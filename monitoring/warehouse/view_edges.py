@@ -49,7 +49,7 @@ def read_views(now: datetime) -> int:
     WarehouseView.objects.exclude(warehouse__in=[warehouse.name for warehouse in warehouses]).delete()
     count = 0
     for warehouse in warehouses:
-        environment = Environment.objects.filter(name__iexact=warehouse.environment).first()
+        environment = Environment.objects.find(warehouse.environment)
         if not (environment and _claim_if_due(warehouse, now)):
             continue
         try:

@@ -36,7 +36,8 @@ class Command(BaseCommand):
             action.add_argument(
                 "--prune",
                 action="store_true",
-                help="Also take away what the file leaves out. Tables are deactivated, and keep their loads.",
+                help="Also remove the entries, and reset the settings, that the file leaves out. "
+                "Tables are only deactivated, and keep their loads.",
             )
         for action in (exporting, diff, apply):
             action.add_argument("--environment", default=Environment.DEFAULT, help="Default: %(default)s.")
