@@ -6,7 +6,7 @@ SELECT e.name AS Environment, x.id AS ExecutionLogID, x.parent_id AS ParentExecu
        x.version_build AS VersionBuild, x.machine_name AS MachineName, x.user_name AS UserName,
        x.server_execution_id AS ServerExecutionID, x.started_at AS StartTime,
        CASE WHEN s.status <> 'RUNNING' THEN coalesce(r.finished_at, loads.finished_at) END AS EndTime,
-       s.status AS Status, coalesce(r.error, loads.error) AS Error, loads.ids AS LoadIDs,
+       s.status::text AS Status, coalesce(r.error, loads.error) AS Error, loads.ids AS LoadIDs,
        loads.read_rows AS ReadRows, loads.copied_rows AS CopiedRows, loads.new_rows AS NewRows,
        loads.delta_rows AS DeltaRows, loads.deleted_rows AS DeletedRows, loads.rejected_rows AS RejectedRows
 FROM loadmanagement_packageexecution x

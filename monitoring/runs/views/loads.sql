@@ -36,7 +36,7 @@ SELECT l.Environment, l.RowId AS LoadID, l.TableID, l.Source, l.SourceSchema, l.
        steps.end_at AS EndLoad, steps.end_seconds AS EndLoadRuntime,
        l.ReadRows, l.CopiedRows, l.NewRows, l.DeltaRows, l.ClosedRows, l.DeletedRows, l.RejectedRows, l.CountedRows,
        l.LatestRecord, l.LatestLoad, l.Overlap,
-       (SELECT status FROM loadmanagement_workflow WHERE id = l.WorkflowRowId) AS WorkflowStatus,
+       (SELECT status::text FROM loadmanagement_workflow WHERE id = l.WorkflowRowId) AS WorkflowStatus,
        l.RunUrl,
        (SELECT url FROM internal.workflow_link WHERE id = l.WorkflowRowId) AS WorkflowUrl
 FROM internal.load_log l

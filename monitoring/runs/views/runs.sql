@@ -6,7 +6,7 @@ SELECT e.name AS Environment, r.id AS RowId, w.external_id AS WorkflowID, r.pipe
        t.schema AS Schema, t.table AS Table, t.table AS SourceTable, l.load_type AS LoadType,
        loads.copied_rows AS CopiedRows, l.latest_record AS LatestRecord,
        coalesce(l.etl_date, l.happened_at) AS ETLDate, r.parent_pipeline_id AS ParentPipelineID,
-       r.status AS Status, r.error AS Error,
+       r.status::text AS Status, r.error AS Error,
        coalesce(r.run_url, internal.run_link(e.link_template, r.pipeline_id, r.pipeline_name)) AS RunUrl,
        r.key AS RunKey
 FROM monitoring_ls_pipeline r
@@ -56,7 +56,7 @@ LEFT JOIN monitoring_ls_pipeline r ON r.key = w.key;
 
 CREATE OR REPLACE VIEW Monitoring.vwWorkflow AS
 SELECT e.name AS Environment, w.external_id AS WorkflowID, w.name AS PipelineName, w.trigger_name AS TriggerName,
-       r.started_by AS Started_by, w.status AS Status,
+       r.started_by AS Started_by, w.status::text AS Status,
        w.failure_kind AS FailureKind, w.error AS Error, w.started_at AS DateTime, w.finished_at AS FinishedAt,
        internal.seconds(w.started_at, w.finished_at) AS Runtime,
        steps.start_at AS StartWorkflow, steps.start_seconds AS StartWorkflowRuntime,

@@ -24,6 +24,18 @@ VIEWS = (
     "Config.EventLog",
     "Log.ExecutionLog",
 )
+# A user's own view on each of ours. It stops an upgrade that would drop, move or retype one of its columns.
+OWN_VIEWS = """
+    CREATE SCHEMA reports;
+    DO $$ DECLARE v record; BEGIN
+        FOR v IN SELECT * FROM pg_views WHERE schemaname IN ('monitoring', 'loadmanagement', 'config', 'log')
+        LOOP
+            EXECUTE format('CREATE VIEW reports.%I AS TABLE %I.%I', v.viewname, v.schemaname, v.viewname);
+        END LOOP;
+    END $$;
+    CREATE VIEW reports.timeline AS SELECT * FROM Monitoring.ufnModuleStats(1);
+    CREATE VIEW reports.table_loads AS SELECT * FROM Monitoring.fxGetTableLoads(1)
+"""
 PAGE = {"PipelineID": "open", "Step": "New rows", "Rows": 500, "EventID": "page 1"}
 
 

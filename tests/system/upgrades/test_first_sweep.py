@@ -1,7 +1,7 @@
 """What the rules of mending find in loads that version 0.1.0 stored."""
 
 from tests.support.receivers import webhook
-from tests.system.upgrades.data_sets import FOLDER
+from tests.system.upgrades.data_sets import FOLDER, OWN_VIEWS
 
 RESTORE_WITHOUT_MIGRATING = f"""
 from pathlib import Path
@@ -58,7 +58,7 @@ WATERMARKS = (
     "SELECT LatestRecord AS value FROM Monitoring.vwUsedTables WHERE SourceTable IN ('équipe', 'orders')"
 )
 OUTCOMES = "SELECT id, status, failure_kind, error, finished_at FROM loadmanagement_loadlog ORDER BY id"
-EQUIPE = "SELECT LatestStatus AS status FROM Monitoring.vwUsedTables WHERE SourceTable = 'équipe'"
+EQUIPE = "SELECT LatestStatus AS status FROM reports.vwUsedTables WHERE SourceTable = 'équipe'"
 
 
 def test_a_hidden_failure_and_a_watermark_in_the_future_go_in_one_summary(new_stack):
@@ -68,6 +68,7 @@ def test_a_hidden_failure_and_a_watermark_in_the_future_go_in_one_summary(new_st
         stack.run("shell", "--command", RESTORE_WITHOUT_MIGRATING)
         stack.sql(MORE_LOADS)
         stack.sql(NO_ROWS)
+        stack.sql(OWN_VIEWS)
         outcomes = stack.sql(OUTCOMES)
         assert stack.sql(EQUIPE) == [{"status": "SUCCEEDED"}]
 

@@ -2,6 +2,7 @@
 
 A column cannot change under a view, and a view cannot be dropped under a user's own. So before a migration
 ours are hollowed out: they keep their columns and read no table. After it, the files are applied again.
+For the same reason a released view keeps the names, order and types of its columns, and gains new ones last.
 """
 
 import re
@@ -121,8 +122,10 @@ def _apply(scripts: list[str], mark: str) -> None:
     for item in sorted(before, key=lambda item: item.kind):
         with suppress(InternalError), transaction.atomic():
             _execute(f"DROP {item.kind} {item.name}")
-    kept = ", ".join(item.name for item in installed())
+    built_on = [item.name for item in installed()]
     for script in scripts:
+        defined = {name.lower() for _, name in _definitions([script])}
+        kept = ", ".join(name for name in built_on if name.partition("(")[0] in defined)
         try:
             _execute(script)
         except ProgrammingError as error:
