@@ -2,11 +2,13 @@
 
 import json
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from yres.lib.status_words import ALL_FAILURES, status_word
 from yres.lib.wording import NOTHING
@@ -31,6 +33,7 @@ def status_icon(status: str | None) -> str:
     return _TONES[tone(status)][0]
 
 
+@lru_cache(maxsize=256)
 def badge(status: str | None, as_tone: str = "") -> str:
     """A status as a word, an icon and a colour. `as_tone` is good, bad, busy, warn, wait, skip or plain."""
     if not status:
@@ -46,6 +49,7 @@ def step_badge(status: str | None) -> str:
     return format_html('<span class="y-faint">{}</span>', status) if tone(status) == "busy" else badge(status)
 
 
+@lru_cache(maxsize=256)
 def mark(status: str | None) -> str:
     """A status as an icon alone, where there is no room for the word."""
     return format_html(
@@ -75,9 +79,8 @@ def _time(value: datetime | None, pattern: str) -> str:
     if not value:
         return NOTHING
     local = timezone.localtime(value)
-    return format_html(
-        '<time datetime="{0}" title="{0}">{1}</time>', local.isoformat(), local.strftime(pattern)
-    )
+    exact = local.isoformat()
+    return SafeString(f'<time datetime="{exact}" title="{exact}">{local:{pattern}}</time>')
 
 
 def number(value: int | None) -> str:

@@ -33,11 +33,21 @@ from loadmanagement.tables.search import named
 from loadmanagement.tables.warehouse_link import warehouses_of
 from loadmanagement.tables.writing import Edit
 from yres.lib.api.lists.fields import compute_fields
+from yres.lib.db.ids import among
 from yres.lib.errors import Conflict, Refusal, Unreadable
 from yres.lib.wording import NOTHING, counted
 
 
-class LatestStatusFilter(ChoiceFilter):
+class WorkedOutFilter(ChoiceFilter):
+    """On what is worked out for each table. A list would do that twice: to count, and for its page."""
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not self.value():
+            return queryset
+        return queryset.filter(pk__in=among(super().queryset(request, queryset).values_list("pk", flat=True)))
+
+
+class LatestStatusFilter(WorkedOutFilter):
     title, parameter_name = "latest status", "status"
     conditions = {
         **{status.value: (status.label, Q(Exact(LatestStatus(), status.value))) for status in WORST_FIRST},

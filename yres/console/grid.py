@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.db.models import Case, Count, Field, Func, IntegerField, Q, TextField, Value, When
 from django.db.models.functions import Cast, Lower, TruncDate
+from django.urls import reverse
+from django.utils.safestring import SafeString
 
 from config_log.admin.days import midnight
 from config_log.admin.formats import tone
@@ -37,19 +39,17 @@ class Cell(NamedTuple):
     status: str
     loads: int
     failures: int
+    page_url: str
 
     @property
-    def classes(self) -> str:
+    def link(self) -> SafeString:
+        """Written here, since a template takes ten times as long. It holds no text of a caller's."""
         colour = "warn" if self.status == _UNDONE else tone(self.status)
-        return f"y-{colour}{' y-recovered' if self._has_recovered else ''}"
-
-    @property
-    def icon(self) -> str:
-        return _ICONS[self.status]
-
-    @property
-    def url(self) -> str:
-        return f"?table={self.table_id}&steps={self.load_id}"
+        classes, summary = f"y-{colour}{' y-recovered' * self._has_recovered}", self.summary
+        return SafeString(
+            f'<a class="{classes}" href="{self.page_url}?table={self.table_id}&amp;steps={self.load_id}" '
+            f'title="{summary}" aria-label="{summary}" data-icon="{_ICONS[self.status]}" tabindex="-1"></a>'
+        )
 
     @property
     def summary(self) -> str:
@@ -111,5 +111,6 @@ def grid(environment: Environment, failed_ids: list[int], last_day: date, page_n
         .annotate(loads=Count("pk"), failures=Count("pk", filter=Q(status=Status.FAILED)))
         .values_list("table_id", "day", "last_id", "last_status", "loads", "failures")
     )
-    cells = {row[:2]: Cell(*row) for row in found}
+    monitoring = reverse("admin:monitoring")
+    cells = {row[:2]: Cell(*row, monitoring) for row in found}
     return Grid(days, page, [(t, [cells.get((t.pk, day)) for day in days]) for t in page.rows])

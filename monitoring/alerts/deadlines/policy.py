@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Aggregate, Func, QuerySet, TextField
+from django.db.models import Aggregate, Exists, Func, Q, QuerySet, TextField
 
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.schedules import in_words, is_none
@@ -98,6 +98,13 @@ def policies_of(tables: QuerySet[UsedTable]) -> dict[int, Policy]:
         terms = owner, unless_none(deadline), zone, max_age, since, unless_none(holidays), is_inherited
         policies[pk] = own if terms == own[4:] else Policy(pk, env, names, active, *terms)
     return policies
+
+
+def with_deadline(tables: QuerySet[UsedTable], environment_id: int) -> QuerySet[UsedTable]:
+    """Leaves out tables that plainly have none, which saves reading their policies."""
+    undecided = Q(deadline="", max_age_seconds=None)
+    may_inherit = SourceExpectation.objects.filter(~undecided, environment_id=environment_id)
+    return tables.filter(~undecided | Exists(may_inherit))
 
 
 def product_policies(products: QuerySet[Product]) -> dict[int, tuple[Policy, list[int]]]:

@@ -13,7 +13,7 @@ from config_log.admin import formats
 from config_log.admin.pages import Filters, address, find, id_field, page_of, render_page, require
 from config_log.admin.viewer import environment_of
 from loadmanagement.loads.mending import LatestStatus, latest_failures
-from loadmanagement.loads.statuses import OPEN, Status
+from loadmanagement.loads.statuses import Status
 from loadmanagement.models import LoadLog, UsedTable
 from loadmanagement.tables.search import named
 from monitoring.alerts.models import Finding
@@ -22,7 +22,8 @@ from monitoring.lineage.pages.formats import PROBLEMS
 from yres.console.charts import column_chart
 from yres.console.loads import StatusField, deep_link, for_list
 from yres.console.steps import steps_of_load
-from yres.console.tree import Leaf, leaves_of, tree
+from yres.console.tree import schemas_of, sources_of, statuses_of, unfold
+from yres.lib.db.ids import among
 from yres.lib.wording import duration
 
 RUNS = 30
@@ -48,14 +49,19 @@ def monitoring(request: HttpRequest) -> HttpResponse:
 
     environment = environment_of(request)
     found = named(environment.tables.all(), filters["q"] or "")
-    leaves = leaves_of(found, unwell_tables(environment.pk), filters["status"] not in (None, "", *OPEN))
-    healths, statuses = Counter(leaf.health for leaf in leaves), Counter(leaf.status for leaf in leaves)
-    for name in ("health", "status"):
-        if filters[name]:
-            leaves = [leaf for leaf in leaves if getattr(leaf, name) == filters[name]]
+    schemas, unwell = schemas_of(found), unwell_tables(environment.pk)
+    health_of = {pk: unwell.get(pk, "ok") for *_, ids in schemas for pk in ids}
+    status_of = statuses_of(found, unwell, filters["status"])
+    healths, statuses = Counter(health_of.values()), Counter(status_of.values())
+    if filters["health"]:
+        health_of = {pk: health for pk, health in health_of.items() if health == filters["health"]}
+    if filters["status"]:
+        health_of = {pk: health for pk, health in health_of.items() if status_of.get(pk) == filters["status"]}
     source, schema = request.GET.get("source"), request.GET.get("schema")
     if table and source is None:
         source, schema = table.source, table.schema
+    tree = sources_of(schemas, health_of)
+    unfold(tree, status_of, source, schema, filters["table"])
 
     return render_page(
         request,
@@ -72,27 +78,30 @@ def monitoring(request: HttpRequest) -> HttpResponse:
             "monitoring", **{n: filters[n] for n in ("q", "health", "status") if filters[n]}, table=""
         ),
         total=healths.total(),
-        tree=tree(leaves, source, schema, filters["table"]),
+        tree=tree,
         **(
-            _chosen(request, table, filters) if table else _unwell(leaves, filters["page"], filters["unwell"])
+            _chosen(request, table, filters)
+            if table
+            else _unwell(health_of, filters["page"], filters["unwell"])
         ),
     )
 
 
-def _unwell(leaves: list[Leaf], page_number: int | None, others_page_number: int | None) -> dict[str, Any]:
-    ids = [leaf.id for leaf in leaves if leaf.health == Health.FAILED]
-    loads = for_list(latest_failures(UsedTable.objects.filter(pk__in=ids))).order_by("-finished_at", "-pk")
-    others = [leaf for leaf in leaves if leaf.health in PROBLEMS and leaf.health != Health.FAILED]
-    others.sort(key=lambda leaf: (PROBLEMS.index(leaf.health), leaf.source, leaf.schema, leaf.table))
-    page = page_of(others, others_page_number, RUNS)
-    causes: dict[int, Any] = UsedTable.objects.only("source", "schema", "table").in_bulk(
-        [leaf.id for leaf in page.rows]
-    )
+def _unwell(
+    healths: dict[int, str], page_number: int | None, others_page_number: int | None
+) -> dict[str, Any]:
+    ids = [pk for pk, health in healths.items() if health == Health.FAILED]
+    failed = latest_failures(UsedTable.objects.filter(pk__in=among(ids))) if ids else LoadLog.objects.none()
+    other_ids = [pk for pk, health in healths.items() if health in PROBLEMS and health != Health.FAILED]
+    names = UsedTable.objects.filter(pk__in=among(other_ids)).values_list("source", "schema", "table", "pk")
+    others = sorted((PROBLEMS.index(healths[row[-1]]), *row) for row in names) if other_ids else []
+    page = page_of([row[-1] for row in others], others_page_number, RUNS)
+    causes: dict[int, Any] = UsedTable.objects.only("source", "schema", "table").in_bulk(page.rows)
     _add_health(causes)
     return {
-        "failed": page_of(loads, page_number, RUNS),
+        "failed": page_of(for_list(failed).order_by("-finished_at", "-pk"), page_number, RUNS),
         "failed_count": len(ids),
-        "unwell": replace(page, rows=[causes[leaf.id] for leaf in page.rows if leaf.id in causes]),
+        "unwell": replace(page, rows=[causes[pk] for pk in page.rows if pk in causes]),
         "unwell_count": len(others),
     }
 

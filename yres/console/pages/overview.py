@@ -76,7 +76,9 @@ def overview(request: HttpRequest) -> HttpResponse:
         "public_url": settings.PUBLIC_URL,
     }
     if not window.night:
-        context |= _right_now(environment, failed_ids, window, now)
+        context |= _holders(loads)
+        context["running"] = _running(loads, now) if tiles[Status.RUNNING][0] else []
+        context["failed_before"] = _failed_before(environment, failed_ids, window.start) if failed_ids else 0
     return render_page(request, "console/overview.html", "Overview", **context)
 
 
@@ -119,21 +121,21 @@ def _workflows(environment: Environment, window: Window, now: datetime) -> dict[
     }
 
 
-def _right_now(
-    environment: Environment, failed_ids: list[int], window: Window, now: datetime
-) -> dict[str, Any]:
-    open_loads = LoadLog.objects.filter(environment=environment, status__in=OPEN)
+def _running(loads: QuerySet[LoadLog], now: datetime) -> list[Running]:
     # Sorted by another column than the index of all loads has, or that index would be walked from its start.
-    running = list(for_list(open_loads.filter(status=Status.RUNNING)).order_by("started_at")[:ROWS])
-    usual = usual_runtimes(load.pk for load in running)
-    # A load that has failed holds its table for as long as its run is alive.
-    holders = LoadLog.objects.filter(environment=environment, holds_lock=True)
-    shown = list(for_list(holders).select_related("workflow").order_by("locked_at", "pk")[:ROWS])
-    return {
-        "running": [Running(load, now - load.happened_at, usual.get(load.pk)) for load in running],
-        "holders": shown,
-        "held": holders.count() if len(shown) == ROWS else len(shown),
-        "failed_before": latest_failures(environment.tables.filter(active=True, pk__in=failed_ids))
-        .filter(finished_at__lt=window.start)
-        .count(),
-    }
+    shown = list(for_list(loads.filter(status__in=OPEN, status=Status.RUNNING)).order_by("started_at")[:ROWS])
+    usual = usual_runtimes(load.pk for load in shown)
+    return [Running(load, now - load.happened_at, usual.get(load.pk)) for load in shown]
+
+
+def _holders(loads: QuerySet[LoadLog]) -> dict[str, Any]:
+    """A load that has failed holds its table for as long as its run is alive."""
+    holders = loads.filter(holds_lock=True)
+    held = holders.count()
+    shown = for_list(holders).select_related("workflow").order_by("locked_at", "pk")[:ROWS] if held else []
+    return {"holders": list(shown), "held": held}
+
+
+def _failed_before(environment: Environment, failed_ids: list[int], start: datetime) -> int:
+    failures = latest_failures(environment.tables.filter(active=True, pk__in=failed_ids))
+    return failures.filter(finished_at__lt=start).count()
