@@ -13,7 +13,7 @@ from config_log.admin.base import ChoiceFilter, EnvironmentAdmin, HistoryPage, L
 from config_log.admin.pages import address
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
-from loadmanagement.tables.admin import TableAdmin
+from loadmanagement.tables.admin import TableAdmin, WorkedOutFilter
 from monitoring.lineage import health, products
 from monitoring.lineage.health import Health
 from monitoring.lineage.models import CheckResult, Product
@@ -22,7 +22,7 @@ from yres.lib.input.table_names import full_name
 from yres.lib.wording import NOTHING
 
 
-class TableHealthFilter(ChoiceFilter):
+class TableHealthFilter(WorkedOutFilter):
     title = parameter_name = "health"
     conditions = {each.value: (each.label, Q(Exact(health.TableHealth(), each.value))) for each in Health}
 
@@ -49,9 +49,8 @@ class TableWithHealthAdmin(TableAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
-        healths = health.health_of_tables(table.pk for table in changelist.result_list)
         for table in changelist.result_list:
-            table.health = healths.get(table.pk, Health.UNKNOWN)
+            table.health = table.facts.get("health", Health.UNKNOWN)
         return changelist
 
     @admin.display(description="health")
@@ -80,12 +79,21 @@ class ProductAdmin(HistoryPage, EnvironmentAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows = super().get_queryset(request)
+        if not request.path.endswith("/export/"):
+            return rows
+        # Each of these works out the health anew, so pages ask for all of it at once.
         return rows.annotate(
-            health=health.ProductHealth(),
-            health_cause=health.ProductHealthCause(),
-            root_id=health.ProductHealthRoot(),
-            as_of=health.DataAsOf(),
+            health=health.ProductHealth(), health_cause=health.ProductHealthCause(), as_of=health.DataAsOf()
         )
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        health.with_health(changelist.result_list)
+        return changelist
+
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        product = super().get_object(request, *args, **kwargs)
+        return product and health.with_health([product])[0]
 
     def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field: Any = super().formfield_for_manytomany(

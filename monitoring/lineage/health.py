@@ -41,7 +41,6 @@ TableHealth = _column("table_health", "health", models.CharField(choices=Health)
 TableHealthCause = _column("table_health", "cause", models.CharField())
 ProductHealth = _column("product_health", "health", models.CharField(choices=Health))
 ProductHealthCause = _column("product_health", "cause", models.CharField())
-ProductHealthRoot = _column("product_health", "root_id", models.BigIntegerField())
 LastGoodAt = _column("last_good_load", "finished_at", models.DateTimeField())
 DataAsOf = _column("product_health", "data_as_of", models.DateTimeField())
 
@@ -63,6 +62,18 @@ def diagnoses(table_ids: Iterable[int]) -> dict[int, Diagnosis]:
 def product_diagnoses(product_ids: Iterable[int]) -> dict[int, Diagnosis]:
     """A product's `last_good_at` is the oldest of its tables'."""
     return {pk: Diagnosis(*row) for pk, *row in _health_of_products(products=as_array(product_ids))}
+
+
+def with_health(products: Iterable[Any]) -> list[Any]:
+    """Gives each product its `health`, `health_cause`, `root_id` and `as_of`."""
+    rows = list(products)
+    found = product_diagnoses(row.pk for row in rows) if rows else {}
+    for row in rows:
+        # It may have been deleted meanwhile.
+        row.health, row.health_cause, row.root_id, row.as_of = found.get(
+            row.pk, (Health.UNKNOWN, None, None, None)
+        )
+    return rows
 
 
 def _table_fields(table_ids: Collection[int]) -> dict[int, dict[str, Any]]:

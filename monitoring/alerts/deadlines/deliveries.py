@@ -5,19 +5,17 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField
-from django.db.models.expressions import RawSQL
-
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.lateness import Lateness, lateness_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, Delivery, Outcome
 from monitoring.alerts.deadlines.periods import CHORE
-from monitoring.alerts.deadlines.policy import Policy, policies_of
+from monitoring.alerts.deadlines.policy import Policy, policies_of, with_deadline
 from monitoring.alerts.latest_loads import last_attempts
 from monitoring.alerts.models import Progress
 from monitoring.alerts.progress import LOOK_BACK
-from yres.lib.db.statements import Statement, as_array
+from yres.lib.db.ids import among
+from yres.lib.db.statements import Statement
 
 NEVER_STARTED, DELIVERED = "never started", "delivered"
 
@@ -57,8 +55,10 @@ def deliveries(
 
     The `settled` ones are known to have been delivered on time.
     """
-    others = RawSQL("id NOT IN (SELECT unnest(%s::bigint[]))", [as_array(settled)], BooleanField())
-    tables = policies_of(UsedTable.objects.filter(others, environment_id=environment_id, active=True))
+    others = UsedTable.objects.filter(environment_id=environment_id, active=True).exclude(
+        pk__in=among(settled)
+    )
+    tables = policies_of(with_deadline(others, environment_id))
     due = {
         lateness.policy.id: lateness
         for lateness in lateness_of(tables.values(), now)
@@ -67,6 +67,9 @@ def deliveries(
     late = {entry.lateness.policy.id: entry for entry in _explained([s for s in due.values() if s.late], now)}
     if since:
         rows = _recorded(environment_id, since, now).filter(outcome=Outcome.LATE, delivered_at__lte=now)
+        # A table that was late may have lost its deadline since.
+        if lapsed := set(rows.values_list("table", flat=True)) - tables.keys():
+            tables |= policies_of(others.filter(pk__in=among(lapsed)))
         late = _late_rows(rows, tables, now) | late
     excused = sum(bool(lateness.excuse) and pk not in late for pk, lateness in due.items())
     return Deliveries(len(settled) + len(due.keys() | late.keys()), _in_order(late), excused)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
-from django.urls import reverse
 from django.utils.safestring import mark_safe
 
 from config_log.admin.pages import address
+from config_log.admin.templatetags.console import page_url
 from loadmanagement.models import UsedTable
 from monitoring.lineage.graph import Graph
-from monitoring.lineage.health import ProductHealth, diagnoses
+from monitoring.lineage.health import diagnoses, with_health
 from monitoring.lineage.models import Product
 from monitoring.lineage.pages.formats import PROBLEMS, health_tone
 from monitoring.lineage.pages.layout import MOST_ROUTED, lay_out
@@ -145,11 +145,8 @@ def _product_boxes(table_ids: Collection[int]) -> list[tuple[Box, list[int]]]:
     rows = Product.tables.through.objects.filter(usedtable__in=table_ids)
     for product_id, table_id in rows.values_list("product", "usedtable"):
         members[product_id].append(table_id)
-    products = Product.objects.filter(pk__in=members).values_list("pk", "name", ProductHealth())
+    products = with_health(Product.objects.filter(pk__in=members)[:MOST_OTHERS])
     return [
-        (
-            Box("product", name, "Product", name, health, reverse("admin:lineage_product_change", args=[pk])),
-            members[pk],
-        )
-        for pk, name, health in products[:MOST_OTHERS]
+        (Box("product", each.name, "Product", each.name, each.health, page_url(each)), members[each.pk])
+        for each in products
     ]

@@ -1,5 +1,7 @@
 """How health reads on a page: always as an icon or a word too, never as a colour alone."""
 
+from functools import cache
+
 from django.utils.html import format_html
 
 from monitoring.lineage.health import Health
@@ -34,6 +36,7 @@ def health_badge(health: str, label: str = "") -> str:
     )
 
 
+@cache
 def health_mark(health: str) -> str:
     """The icon alone, where there is no room for the word."""
     return format_html(

@@ -4,7 +4,8 @@ from collections import Counter
 from typing import Any
 
 from django import template
-from django.db.models import BooleanField, Func, Prefetch
+from django.contrib.postgres.aggregates import ArrayAgg
+from django.db.models import BooleanField, Count, Func, Prefetch, Q
 
 from config_log.admin.pages import page_of
 from config_log.admin.viewer import environment_of
@@ -12,7 +13,7 @@ from loadmanagement.models import LoadLog, UsedTable
 from monitoring.alerts.kinds import IncidentKind
 from monitoring.alerts.models import Incident
 from monitoring.lineage.graph import Graph, environments_with_lineage
-from monitoring.lineage.health import Health, ProductHealth, diagnoses, health_of_products, health_of_tables
+from monitoring.lineage.health import Health, diagnoses, health_of_products, health_of_tables, with_health
 from monitoring.lineage.models import Check, CheckResult, Product
 from monitoring.lineage.pages import formats
 from monitoring.lineage.reads import inputs_read
@@ -53,8 +54,10 @@ def page_link(context: template.Context, parameter: str, number: int) -> str:
 def health_overview(context: template.Context, unwell: dict[int, str]) -> dict[str, Any]:
     """`unwell` is what `unwell_tables` gives."""
     environment = environment_of(context["request"])
-    active = environment.tables.filter(active=True).values_list("pk", flat=True)
-    counts = Counter(unwell.get(pk, "ok") for pk in active)
+    tables = environment.tables.aggregate(count=Count("pk"), retired=ArrayAgg("pk", filter=Q(active=False)))
+    retired = set(tables["retired"] or ())
+    counts = Counter(health for pk, health in unwell.items() if pk not in retired)
+    counts[Health.OK] = tables["count"] - len(retired) - counts.total()
     products = {product.pk: product for product in Product.objects.filter(environment=environment)}
     healths = health_of_products(environment.pk, unwell)
     troubled = [
@@ -132,9 +135,9 @@ def incident_reach(context: template.Context, incident: Incident) -> dict[str, A
     page = page_of(steps, _page_number(context, "again"), ROWS)
     roots = sorted((graph.names[pk], pk) for pk in root_ids & graph.names.keys())
     healths = health_of_tables([*(pk for _, _, pk in page.rows), *(pk for _, pk in roots[:FEW_ROWS])])
-    products = Product.objects.filter(
-        environment=incident.environment_id, name__in=incident.products
-    ).annotate(health=ProductHealth())
+    products = with_health(
+        Product.objects.filter(environment=incident.environment_id, name__in=incident.products)
+    )
     return {
         "is_shown": True,
         "incident": incident,

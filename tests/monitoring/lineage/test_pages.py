@@ -58,14 +58,15 @@ def test_the_tree_the_overview_the_list_and_the_graph_give_the_health_that_the_a
     assert healths == {"orders": "failed", "stock": "ok", "sales": "stale", "revenue": "stale"}
 
     monitoring = viewer.open(MONITORING)
-    assert {leaf.table: leaf.health for leaf in monitoring.context["tree"][0].leaves} == healths
+    leaves = [leaf for schema in monitoring.context["tree"][0].branches for leaf in schema.shown]
+    assert {leaf.table: leaf.health for leaf in leaves} == healths
     assert tables("health_cause")["revenue"] in monitoring.section("unwell")
     assert {table.table: table.health for table in viewer.open("loadmanagement/usedtable/").rows} == healths
     assert {t.table for t in viewer.open("loadmanagement/usedtable/", health="stale").rows} == {
         "sales",
         "revenue",
     }
-    assert len(viewer.open(MONITORING, health="stale").context["tree"][0].leaves) == 2
+    assert len(viewer.open(MONITORING, health="stale").context["tree"][0].healths) == 2
     assert (
         viewer.open()
         .section("health")
