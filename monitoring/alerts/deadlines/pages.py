@@ -60,13 +60,9 @@ def service_levels(request: HttpRequest) -> HttpResponseBase:
     if (export := _EXPORTS.get(request.GET.get("export", ""))) and MonthFilters(request.GET).is_valid():
         return export(month)
 
-    rows = month.deliveries()
+    rows = month.deliveries(filters["day"])
     # A chosen day also lists what was excused, with the reason.
-    rows = (
-        rows.filter(day=filters["day"]).exclude(outcome=Outcome.ON_TIME)
-        if filters["day"]
-        else (rows.filter(outcome__in=NOT_IN_TIME))
-    )
+    rows = rows.exclude(outcome=Outcome.ON_TIME) if filters["day"] else rows.filter(outcome__in=NOT_IN_TIME)
     listed = page_of(rows.order_by("-due_at", "-pk"), filters["late_page"], DELIVERIES_A_PAGE)
     levels = Paginator(month.levels, LEVELS_A_PAGE).get_page(request.GET.get("p"))
     weeks = calendar.Calendar().monthdatescalendar(first.year, first.month)

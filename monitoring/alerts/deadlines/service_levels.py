@@ -130,17 +130,16 @@ class Month:
             "All", "", [tally for s in self.subjects for tally in tallies.get(s, ())], incidents
         )
 
-    def deliveries(self) -> QuerySet[Delivery]:
-        """The rows that the figures count."""
+    def deliveries(self, only: date | None = None) -> QuerySet[Delivery]:
+        """The rows that the figures count, or those of one day."""
+        first, last = self.days[0], self.days[-1]
+        if only:
+            first, last = max(first, only), min(last, only)
         # No zone is a day from UTC, so this only lets an index find them.
-        start, end = (
-            datetime(day.year, day.month, day.day, tzinfo=UTC) for day in (self.days[0], self.days[-1])
-        )
+        start, end = (datetime(day.year, day.month, day.day, tzinfo=UTC) for day in (first, last))
         near = start - timedelta(days=1), end + timedelta(days=2)
         rows = Delivery.objects.filter(
-            environment=self.environment_id,
-            day__range=(self.days[0], self.days[-1]),
-            due_at__range=near,
+            environment=self.environment_id, day__range=(first, last), due_at__range=near
         )
         if self.is_whole:
             return rows.filter(product=None)

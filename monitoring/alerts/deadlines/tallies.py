@@ -6,7 +6,6 @@ Nothing keeps a tally up to date by itself: code that changes or deletes a deliv
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
-from typing import NamedTuple
 
 import msgspec
 from django.db.models import QuerySet
@@ -17,7 +16,7 @@ from yres.lib.db.statements import Statement, as_array, as_json
 _NARROWED = "AND coalesce(table_id, -product_id) = ANY (%(subjects)s::bigint[])"
 
 
-class Tally(NamedTuple):
+class Tally(msgspec.Struct, array_like=True, gc=False):
     # A table's id, or the negative of a product's. The rest is as in `MonthTally`.
     subject: int
     codes: str
