@@ -144,6 +144,15 @@ def test_a_process_has_its_worst_level_and_its_steps_in_order(api):
     ) == [("P", "Error", "[0, 8, 4]"), (None, "Information", "[0]"), (None, "Information", "[0]")]
 
 
+def test_a_process_is_one_row_also_if_its_lines_share_a_time_or_came_in_reverse(api):
+    for minute in (1, 0, 0):
+        api.post("process-log/message", {"processID": "p", "timestamp": at(minute)})
+    assert rows(
+        "SELECT jsonb_array_length(Steps), date_part('minute', FinishedAt - DateTime)"
+        " FROM Config.vwUserLogJSON"
+    ) == [(3, 1)]
+
+
 @pytest.mark.parametrize("orchestrator", Environment.Orchestrator.values)
 def test_the_views_make_the_same_links_as_the_pages(api, environment, orchestrator):
     environment.orchestrator, environment.orchestrator_resource = orchestrator, "/subscriptions/a b"

@@ -259,6 +259,17 @@ def test_the_overview_does_not_wait_for_a_sweep_to_see_that_the_record_is_behind
     assert shown() == (2, 2 if change == "time passes" else 1, 0)
 
 
+def test_the_overview_still_shows_a_late_delivery_of_a_table_whose_deadline_was_removed(night, api):
+    table = night.table(deadline="06:00")
+    night.go_to(march(12, 9))
+    load_at(night, "orders", march(11, 2), march(12, 8))
+    assert record(night)[-1] == (12, "late")
+    api.patch(f"tables/{table.pk}", {"deadline": None})
+    night.wait(minutes=1)
+    found = deliveries_of_night(night.environment.pk, night.now - timedelta(days=1), night.now, night.now)
+    assert [late.reason for late in found.late] == ["delivered"]
+
+
 def test_the_overview_counts_a_maximum_age_that_stands_still_as_excused(night):
     night.go_to(march(29, 7))
     night.table(max_age_seconds=25 * 3600, holidays="NL")
