@@ -1,7 +1,8 @@
 """What the rules of mending find in loads that version 0.1.0 stored."""
 
 from tests.support.receivers import webhook
-from tests.system.upgrades.data_sets import FOLDER, OWN_VIEWS
+from tests.system.upgrades.customer import OWN_VIEWS
+from tests.system.upgrades.data_sets import FOLDER
 
 RESTORE_WITHOUT_MIGRATING = f"""
 from pathlib import Path
