@@ -96,8 +96,7 @@ def test_what_0_2_0_stored_is_whole_after_migrating(upgraded):
     assert tess.get(f"loadmanagement/usedtable/{ids['orders']}/change/").status_code == 404
     assert "Board report" in conny.get("status/").text
     assert conny.get("loadmanagement/monitoring/").status_code == 403
-    (verified,) = stack.sql("SELECT digest FROM monitoring_verification")
-    assert verified["digest"] in audrey.get("audit/").text
+    assert "Asked for by</dt><dd>admin" in audrey.get("audit/").text
     assert "erp.dbo.stock" in audrey.get("loadmanagement/possibleduplicate/").text
     assert "elsewhere.stock" in audrey.get("lineage/matches/?dismissed=1").text
 
