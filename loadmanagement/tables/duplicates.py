@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from django.db import transaction
 
@@ -11,6 +12,7 @@ from loadmanagement.tables.likeness import alike, last_parts
 from loadmanagement.tables.merging import merge_tables
 from loadmanagement.tables.names import TableName
 from loadmanagement.tables.writing import lock_names
+from yres.lib.db.views import is_migrated
 from yres.lib.errors import Conflict
 from yres.lib.input.names import name_key
 
@@ -29,10 +31,7 @@ def note_possible_duplicates(environment_id: int, tables: Collection[UsedTable])
         # One of them may have been merged away since it was read.
         present = set(rows.values_list("pk", flat=True))
         pairs = [pair for pair in pairs if present.issuperset(pair)]
-        PossibleDuplicate.objects.bulk_create(
-            [PossibleDuplicate(table_id=lesser, into_id=kept) for lesser, kept in pairs],
-            ignore_conflicts=True,
-        )
+        _add_pairs(pairs)
     warnings = defaultdict(list)
     for pair in pairs:
         older, new = sorted(pair, key=lambda pk: (pk in new_ids, pk))
@@ -41,6 +40,38 @@ def note_possible_duplicates(environment_id: int, tables: Collection[UsedTable])
             f"(table {older}). If so, merge them under Possible duplicates in the console."
         )
     return dict(warnings)
+
+
+def key_after_migrating(**signal: Any) -> None:
+    """A key must be what the running version makes of a name, so a migration leaves `likeness_key` empty."""
+    unkeyed = UsedTable.objects.filter(likeness_key=None)
+    if is_migrated():
+        for environment_id in set(unkeyed.values_list("environment_id", flat=True)):
+            _key_stored_tables(environment_id)
+
+
+@transaction.atomic
+def _key_stored_tables(environment_id: int) -> None:
+    """No name is rewritten, since plans hand it to pipelines.
+
+    Tables that would now have one name stay apart, each found by its own spelling, and are listed as a pair.
+    """
+    tables = list(UsedTable.objects.filter(environment_id=environment_id).order_by("pk"))
+    unkeyed = [table for table in tables if table.likeness_key is None]
+    taken = {table.key for table in tables}
+    for table in unkeyed:
+        if (key := table.name.key(environment_id)) and key not in taken:
+            table.key = key
+            taken.add(key)
+        table.target_key = table.name.target_key(environment_id)
+        table.likeness_key = table.name.likeness_key(environment_id)
+    UsedTable.objects.bulk_update(unkeyed, ["key", "target_key", "likeness_key"], batch_size=500)
+    _add_pairs(alike({table.pk: table.name for table in tables}, [table.pk for table in unkeyed]))
+
+
+def _add_pairs(pairs: Iterable[tuple[int, int]]) -> None:
+    rows = [PossibleDuplicate(table_id=lesser, into_id=kept) for lesser, kept in dict.fromkeys(pairs)]
+    PossibleDuplicate.objects.bulk_create(rows, batch_size=1000, ignore_conflicts=True)
 
 
 def merge_pairs(pair_ids: Iterable[int], *, reason: str, actor: str) -> tuple[int, list[str]]:

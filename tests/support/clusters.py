@@ -1,4 +1,4 @@
-"""Migrating takes ten seconds and copying the result a tenth of one, so tests start from a copy."""
+"""Migrating takes seconds and copying the result a tenth of one, so tests start from a copy."""
 
 import json
 import os

@@ -2,13 +2,12 @@
 
 import random
 from datetime import timedelta
-from importlib import import_module
 
 import pytest
-from django.apps import apps
 
 from loadmanagement.models import LoadLog, PossibleDuplicate, UsedTable
 from loadmanagement.tables import aliases
+from loadmanagement.tables.duplicates import key_after_migrating
 from loadmanagement.tables.merging import merge_waiting_tables
 from loadmanagement.tables.names import TableName
 from monitoring.tasks import do_chores
@@ -339,7 +338,7 @@ def test_names_that_were_stored_with_quotes_find_their_tables(api, environment):
     for day in (26, 27):
         stored("s3://lake", "", f"orders/day={day}")
 
-    import_module("loadmanagement.migrations.0007_names_without_quotes").key_tables(apps, None)
+    key_after_migrating()
 
     assert table_of("a", **FULL | {"Table": "order details"}) == table_of("b", Target="dw.details") == alone
     assert (table_of("c", **FULL | {"Table": "[items]"}), table_of("d", **FULL)) == (quoted, plain)

@@ -1,5 +1,9 @@
 """What the rules of mending find in loads that version 0.1.0 stored."""
 
+from importlib import import_module
+
+import pytest
+
 from tests.support.receivers import webhook
 from tests.system.upgrades.customer import OWN_VIEWS
 from tests.system.upgrades.data_sets import FOLDER
@@ -84,3 +88,24 @@ def test_a_hidden_failure_and_a_watermark_in_the_future_go_in_one_summary(new_st
     assert 'It said "no"' in summary["message"]
     assert "The watermark of erp.dbo.orders is 2062-01-01" in summary["message"]
     assert stack.sql("SELECT name FROM alerts_progress WHERE name = 'upgrade'") == []
+
+
+@pytest.mark.parametrize(
+    ("value", "old_kind", "kind"),
+    [
+        ("2024-03-05 02:00", "time", "time"),
+        ("04/11/2018 2:05 PM", "text", "time"),
+        ("04/11/2018 10:00 EST", "text", "text"),
+        ("31/31/2018", "text", "text"),
+        ("20240305", "number", "number"),
+        ("0x07D1", "number", "row_version"),
+        ("00000000000007D1", "text", "row_version"),
+        ("16/B374D848", "text", "lsn"),
+        ("11/2018", "text", "text"),
+        ("0", "number", None),
+        (" NaT", "text", None),
+    ],
+)
+def test_a_stored_watermark_gets_its_kind(value, old_kind, kind):
+    migration = import_module("loadmanagement.migrations.0002_good_loads_and_aliases")
+    assert migration.kind_of(value, old_kind) == kind
