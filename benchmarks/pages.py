@@ -71,6 +71,7 @@ PAGES = """
     config_log/processlog/?level=16
     config_log/processlog/?q=nothing
     config_log/eventlog/?q=nothing
+    monitoring/adfloadmonitor/?status=Failed
     monitoring/adfloadmonitor/?q=nothing
     alerts/incident/?q=nothing
     alerts/finding/?q=nothing

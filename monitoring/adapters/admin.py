@@ -2,12 +2,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Model, OuterRef, QuerySet, Subquery
+from django.db.models import Model, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 
 from config_log.admin import formats
-from config_log.admin.base import LogAdmin
+from config_log.admin.base import ChoiceFilter, LogAdmin
 from config_log.admin.templatetags.console import page_url
 from loadmanagement.models import LoadLog, PackageExecution
 from monitoring.models import AdfLoadMonitor, LS_Pipeline
@@ -40,12 +40,20 @@ class ToolRunAdmin(LogAdmin):
         return formats.badge(row.status)
 
 
+class AdfStatusFilter(ChoiceFilter):
+    title = parameter_name = "status"
+    conditions = {
+        status: (status, Q(status__iexact=status))
+        for status in ("Failed", "Cancelled", "Canceling", "InProgress", "Queued", "Succeeded")
+    }
+
+
 @admin.register(AdfLoadMonitor)
 class AdfLoadMonitorAdmin(ToolRunAdmin):
     ordering = ["-updated_at", "-id"]
     list_display = ["pipeline_name", "status_badge", "start", "duration", "invoked_by", "pipeline_id"]
     list_display_links = ["pipeline_name", "pipeline_id"]
-    list_filter = ["status"]
+    list_filter = [AdfStatusFilter]
     search_fields = ["pipeline_name", "=pipeline_id"]
     fields = [*list_display, "message", "run", "loads", "in_azure", "parent_pipeline_id", "parameters"]
     csv_fields = ["pipeline_id", "pipeline_name", "status", "started_at", "finished_at", "message"]

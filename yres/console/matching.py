@@ -1,9 +1,11 @@
 """What a search text finds. An index serves each condition, or narrows it down to failures."""
 
 import re
+from datetime import timedelta
 
-from django.db.models import Q, QuerySet, Value
+from django.db.models import F, OrderBy, Q, QuerySet, Value
 from django.db.models.lookups import Exact
+from django.utils import timezone
 
 from config_log.models import Environment, Level
 from config_log.process_log.models import MESSAGE_WORDS
@@ -16,6 +18,7 @@ from monitoring.warehouse.old_logs.ids import renumbered
 from yres.lib.db.words import ShortName, Words
 from yres.lib.input.names import name_key
 
+_A_PAGE = 50
 # As pages and spreadsheets show a number: 1,054 or 1.054 or 1 054.
 _IN_THOUSANDS = re.compile(r"[0-9]{1,3}([,.'\s])[0-9]{3}(\1[0-9]{3})*")
 
@@ -72,7 +75,14 @@ def loads_matching(loads: QuerySet[LoadLog], environment: Environment, text: str
         return loads.filter(by_id)
     # Given the ids themselves, the planner can tell few tables from many.
     table_ids = list(named(environment.tables.exclude(latest_load=None), text).values_list("pk", flat=True))
-    return loads.filter(Q(table_id__in=table_ids) | loads_by_error(text))
+    found = loads.filter(Q(table_id__in=table_ids) | loads_by_error(text))
+    # In order of time, a common word soon fills a page. A rare one is quicker by the index of words.
+    lately = found.filter(happened_at__gt=timezone.now() - timedelta(weeks=1))
+    return (
+        found
+        if table_ids or lately[:_A_PAGE].count() == _A_PAGE
+        else found.order_by(newest_match("happened_at"), "-pk")
+    )
 
 
 def lines_matching(environment: Environment, text: str) -> Q:
@@ -80,3 +90,8 @@ def lines_matching(environment: Environment, text: str) -> Q:
     by_text = Q(return_code__gt=Level.INFORMATION) & _with_words(MESSAGE_WORDS, text)
     by_number = Q(error_number=number) if (number := as_id(text)) else Q()
     return Q(run_key=name_key(environment.pk, text)) | by_text | by_number
+
+
+def newest_match(time: str) -> OrderBy:
+    """Adding 0 keeps the planner off the index by time, where a rare word means reading every text."""
+    return (F(time) + timedelta()).desc()

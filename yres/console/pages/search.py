@@ -1,10 +1,9 @@
 """One box for a table, a workflow, a run id, error text or an audit key."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, F, OrderBy, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 
@@ -23,6 +22,7 @@ from yres.console.matching import (
     lines_matching,
     loads_by_error,
     loads_by_id,
+    newest_match,
     runs_by_error,
     runs_by_name,
     workflows_by_error,
@@ -106,10 +106,10 @@ def _queries(environment: Environment, text: str) -> dict[str, Any]:
         # The shortest names first, so that one which is typed in full comes out on top.
         "tables": tables.order_by(Length("table"), "source", "schema", "table"),
         "failures": loads.filter(pk__in=_newest(failures, "happened_at")).order_by(
-            _newest_match("happened_at"), "-pk"
+            newest_match("happened_at"), "-pk"
         ),
         "lines": with_text(ProcessLog.objects.filter(pk__in=_newest(lines, "timestamp"))).order_by(
-            _newest_match("timestamp"), "-pk"
+            newest_match("timestamp"), "-pk"
         ),
     }
 
@@ -121,15 +121,10 @@ def _latest(rows: QuerySet[Any], time: str, by_id: Q, by_name: Q, by_error: Q) -
         ids.filter(by_name).order_by(f"-{time}")[:ROWS],
         _newest(rows.filter(by_error), time),
     )
-    latest = rows.model.objects.filter(pk__in=found).order_by(_newest_match(time), "-pk")
+    latest = rows.model.objects.filter(pk__in=found).order_by(newest_match(time), "-pk")
     return without_long_errors(latest)
 
 
 def _newest(rows: QuerySet[Any], time: str) -> QuerySet[Any]:
     """The ids of those to show. In one query with them, the text of every match would be read."""
-    return rows.order_by(_newest_match(time), "-pk").values("pk")[:ROWS]
-
-
-def _newest_match(time: str) -> OrderBy:
-    """Adding 0 keeps the planner off the index by time, where a rare word means reading every text."""
-    return (F(time) + timedelta()).desc()
+    return rows.order_by(newest_match(time), "-pk").values("pk")[:ROWS]
