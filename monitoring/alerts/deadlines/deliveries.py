@@ -5,12 +5,14 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.db.models import Q
+
 from loadmanagement.loads.statuses import Status
 from loadmanagement.models import UsedTable
 from monitoring.alerts.deadlines.lateness import Lateness, lateness_of
 from monitoring.alerts.deadlines.models import NOT_IN_TIME, Delivery, Outcome
 from monitoring.alerts.deadlines.periods import CHORE
-from monitoring.alerts.deadlines.policy import Policy, policies_of, with_deadline
+from monitoring.alerts.deadlines.policy import Policy, may_be_expected, policies_of
 from monitoring.alerts.latest_loads import last_attempts
 from monitoring.alerts.models import Progress
 from monitoring.alerts.progress import LOOK_BACK
@@ -55,10 +57,11 @@ def deliveries(
 
     The `settled` ones are known to have been delivered on time.
     """
-    others = UsedTable.objects.filter(environment_id=environment_id, active=True).exclude(
-        pk__in=among(settled)
-    )
-    tables = policies_of(with_deadline(others, environment_id))
+    rows = _recorded(environment_id, since or now, now).filter(outcome=Outcome.LATE, delivered_at__lte=now)
+    # A table that was late may have lost its deadline since.
+    wanted = may_be_expected(environment_id) | Q(pk__in=rows.values("table"))
+    others = UsedTable.objects.filter(wanted, environment_id=environment_id, active=True)
+    tables = policies_of(others.exclude(pk__in=among(settled)))
     due = {
         lateness.policy.id: lateness
         for lateness in lateness_of(tables.values(), now)
@@ -66,10 +69,6 @@ def deliveries(
     }
     late = {entry.lateness.policy.id: entry for entry in _explained([s for s in due.values() if s.late], now)}
     if since:
-        rows = _recorded(environment_id, since, now).filter(outcome=Outcome.LATE, delivered_at__lte=now)
-        # A table that was late may have lost its deadline since.
-        if lapsed := set(rows.values_list("table", flat=True)) - tables.keys():
-            tables |= policies_of(others.filter(pk__in=among(lapsed)))
         late = _late_rows(rows, tables, now) | late
     excused = sum(bool(lateness.excuse) and pk not in late for pk, lateness in due.items())
     return Deliveries(len(settled) + len(due.keys() | late.keys()), _in_order(late), excused)

@@ -100,11 +100,11 @@ def policies_of(tables: QuerySet[UsedTable]) -> dict[int, Policy]:
     return policies
 
 
-def with_deadline(tables: QuerySet[UsedTable], environment_id: int) -> QuerySet[UsedTable]:
-    """Leaves out tables that plainly have none, which saves reading their policies."""
+def may_be_expected(environment_id: int) -> Q:
+    """Leaves out tables that plainly have no deadline, which saves reading their policies."""
     undecided = Q(deadline="", max_age_seconds=None)
     may_inherit = SourceExpectation.objects.filter(~undecided, environment_id=environment_id)
-    return tables.filter(~undecided | Exists(may_inherit))
+    return ~undecided | Q(Exists(may_inherit))
 
 
 def product_policies(products: QuerySet[Product]) -> dict[int, tuple[Policy, list[int]]]:
