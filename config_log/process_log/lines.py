@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from config_log.models import Level, ProcessLog
+from yres.lib.db.connections import renew_plans
 from yres.lib.db.statements import Insert, Statement, as_array, as_json
 from yres.lib.input import values
 from yres.lib.input.names import name_key
@@ -90,6 +91,7 @@ def write_lines(lines: Sequence[ProcessLog]) -> None:
 
 @transaction.atomic
 def _write_new(lines: Sequence[ProcessLog]) -> None:
+    renew_plans(len(lines))
     keys = [line.event_key for line in lines if line.event_key]
     seen = {key for (key,) in _stored_keys(keys=as_array(keys))} if keys else set()
     new = []

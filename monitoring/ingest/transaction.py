@@ -22,6 +22,7 @@ from monitoring.ingest.reports import Receipt, StatusReport
 from monitoring.ingest.steps import Steps
 from monitoring.ingest.workflow_links import WorkflowLinks, named_workflows
 from monitoring.runs.statuses import store_statuses
+from yres.lib.db.connections import renew_plans
 from yres.lib.db.statements import Statement, as_array
 from yres.lib.input.parameters import MAX_CLOCK_LEAD
 
@@ -38,6 +39,7 @@ def record(environment_id: int, reports: Sequence[StatusReport], now: datetime) 
     if (registry := naming.register_tables(environment_id, groups)) is None:
         raise NotInOneGo
     with transaction.atomic():
+        renew_plans(len(reports))
         work = _Transaction(environment_id, groups, registry, now)
         for group in groups:
             work.enter(group)

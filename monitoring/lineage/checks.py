@@ -18,6 +18,7 @@ from loadmanagement.tables.registry import Registry
 from monitoring.alerts import cleanup
 from monitoring.alerts.models import Progress
 from monitoring.lineage.models import Check, CheckResult
+from yres.lib.db.connections import renew_plans
 from yres.lib.db.statements import Statement, as_json
 from yres.lib.errors import InvalidInput, Unreadable
 from yres.lib.input.names import fold, name_key
@@ -94,6 +95,7 @@ def _record(environment_id: int, results: Sequence[Result]) -> Recorded:
         event_key = result.event_id and name_key(environment_id, result.event_id, str(result.passed))
         rows.append(asdict(result) | {"key": key, "event_key": event_key})
     with transaction.atomic():
+        renew_plans(len(rows))
         _store_checks(checks=as_json(list(checks.values())))
         ((stored,),) = _store_results(environment=environment_id, results=as_json(rows), now=timezone.now())
     return Recorded([tables[result.table] for result in results], stored, warnings)

@@ -24,13 +24,14 @@ WITH run AS MATERIALIZED (
         SELECT id FROM run WHERE (status, failed_alone) IS DISTINCT FROM (old_status, had_failed_alone)
     ))
 ), load AS (
-    SELECT workflow_id, table_id FROM loadmanagement_loadlog WHERE id = ANY ((SELECT %(loads)s::bigint[])::bigint[])
+    SELECT DISTINCT workflow_id, table_id FROM loadmanagement_loadlog WHERE id = ANY ((SELECT %(loads)s::bigint[])::bigint[])
 )
 SELECT workflow_id FROM run WHERE workflow_id IS NOT NULL AND (status = 'FAILED' OR had_failed_alone)
 UNION
 SELECT workflow_id FROM load WHERE (
     SELECT true FROM loadmanagement_loadlog
-    WHERE workflow_id = load.workflow_id AND table_id = load.table_id AND status = 'FAILED' LIMIT 1
+    -- As a test and not a comparison, or the planner may read all the workflow's failures for each load.
+    WHERE workflow_id = load.workflow_id AND table_id = load.table_id AND (status = 'FAILED') IS TRUE LIMIT 1
 )
 UNION
 SELECT workflow_id FROM (

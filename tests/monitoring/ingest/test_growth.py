@@ -82,3 +82,20 @@ def test_children_that_report_before_their_parents_cost_a_batch_no_more(environm
     parents_first = cost("down", 1)
     assert cost("up", -1) < 1.5 * parents_first
     assert LoadLog.objects.filter(workflow__external_id="up").count() == 50
+
+
+def test_a_large_batch_is_not_run_by_the_plans_of_a_small_database(environment):
+    def send(name, count):
+        said = {"Step": "End load", "Status": "Failed", "WorkflowID": name}
+        reports = [{"PipelineID": f"{name}-{n}", **named(f"t{n}"), **said} for n in range(count)]
+        write_load_statuses(environment.pk, list(map(read_report, reports)))
+
+    send("first", 3)
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE loadmanagement_loadlog; SET LOCAL plan_cache_mode = force_generic_plan")
+    send("second", 3)
+    before = loads_read()
+
+    send("large", 1000)
+
+    assert loads_read() - before < 30 * 1000

@@ -1,4 +1,4 @@
-"""How we connect to PostgreSQL, run a plain statement, and tell that the server is out of reach."""
+"""How we connect to PostgreSQL, run a plain statement, renew plans, and tell an outage from a fault."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,6 +15,8 @@ NETWORK_OPTIONS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 60_000,
 }
+
+_ROWS_WORTH_PLANNING_FOR = 1000
 
 
 def query(
@@ -37,3 +39,13 @@ def is_outage(error: BaseException) -> bool:
     return isinstance(error, OperationalError | InterfaceError) or isinstance(
         error.__cause__, ReadOnlySqlTransaction
     )
+
+
+def renew_plans(rows: int) -> None:
+    """Call this before writing so many rows.
+
+    A plan that was made for a small table may read all of it for each row, and PostgreSQL keeps that plan
+    until the next ANALYZE, however much the table grows. Planning anew pays only for a large batch.
+    """
+    if rows >= _ROWS_WORTH_PLANNING_FOR:
+        query("DISCARD PLANS")
