@@ -84,9 +84,9 @@ class ObjectChanges(Changes):
         """Call this with the lock on names held, so that two files do not both add one object."""
         if self._state() != self._as_read:
             raise Overtaken
-        for change in self.items:
-            if change.action == "delete":
-                change.row.delete()
+        if unwanted := [change.row.pk for change in self.items if change.action == "delete"]:
+            with recording(rows := self.section.stored(self.environment).filter(pk__in=unwanted)):
+                rows.delete()
         self.save([change for change in self.items if change.action != "delete"])
 
     def save(self, changes: list[Change]) -> None:
