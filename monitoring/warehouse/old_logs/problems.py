@@ -3,11 +3,14 @@
 from loadmanagement.models import Workflow
 from monitoring.alerts.incidents.problems import Problem, Snapshot
 from monitoring.alerts.kinds import IncidentKind
-from monitoring.models import ImportedLoad, LS_Pipeline
+from monitoring.models import ImportedLoad, ImportedRun, LS_Pipeline
 from monitoring.warehouse.old_logs.storing import IMPORTED
 
 
 def quieten_imported(snapshot: Snapshot, problems: list[Problem]) -> list[Problem]:
+    # The mark is in a run's evidence, which is as long as its errors, so look only if there can be one.
+    if not ImportedRun.objects.exists():
+        return problems
     news = [problem for problem in problems if problem.is_news]
     load_of = {problem.key: _load_behind(problem, snapshot) for problem in news}
     loads = ImportedLoad.objects.filter(pk__in=set(filter(None, load_of.values())))
