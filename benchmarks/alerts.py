@@ -1,14 +1,11 @@
-"""A sweep over 6,000 tables, ingest beside it, a night of large errors, and how well the detector does."""
+"""A sweep over 6,000 tables, ingest beside it, and how well the detector does."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from statistics import median
-from uuid import uuid4
 
 from benchmarks import history
 from benchmarks.harness import Bench
 from benchmarks.ingest import ROUNDS, warm_up
-from benchmarks.pages import LIMIT_MS, get, log_in, milliseconds
 from benchmarks.traffic import ingest
 from monitoring.alerts.kinds import IncidentKind
 from tests.monitoring.alerts.synthetic_loads import score
@@ -17,23 +14,17 @@ from tests.support.server import Stack
 # The detector was tuned on seeds below 1,000.
 FIRST_FRESH_SEED, SEEDS = 1_000_000, 3000
 # A sweep on a machine that is already running, as beat's is: without the start of Python.
-_TIMED_SWEEP = """
+TIMED_SWEEP = """
 import time
 from monitoring.tasks import do_chores
 began = time.perf_counter()
 assert None not in do_chores().values()
 print(time.perf_counter() - began)
 """
-_PEAK = """
-from pathlib import Path
-print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-"""
-FAILURES, LARGE_ERROR = 3000, 255_000
 
 
 def run(bench: Bench) -> None:
     _detector(bench)
-    large_errors(bench)
     # Its own installation, since deadlines and incidents would change what others measure.
     stack = bench.own_history(max(round(history.NIGHTS * bench.scale), 2))
     stack.sql("UPDATE loadmanagement_usedtable SET max_age_seconds = 86400 WHERE id % 2 = 0")
@@ -59,47 +50,6 @@ def run(bench: Bench) -> None:
     stack.stop()
 
 
-def large_errors(bench: Bench) -> None:
-    count = max(round(FAILURES * bench.scale), 30)
-    small, large = (_night_of_failures(bench, count, size) for size in (LARGE_ERROR // 100, LARGE_ERROR))
-    print(f"  {count:,} failures of 255 KB each, and that against errors of a hundredth of the size:")
-    for name, (value, unit) in large.items():
-        bench.figure(name, value, unit, at_most=LIMIT_MS if unit == "ms" else None)
-        bench.figure(
-            "  against small errors", value / small[name][0], "times", at_most=1.5 if unit == "MB" else None
-        )
-
-
-def _night_of_failures(bench: Bench, count: int, size: int) -> dict[str, tuple[float, str]]:
-    """Tables, runs with no table and workflows fail, eight to one to one, each with its own stack trace."""
-    stack = bench.new_stack(YRES_SWEEP_SECONDS="86400")
-    http = stack.http(stack.key("Production"))
-    frames = "".join(f"\n\tat org.example.Reader{n}.read({uuid4().hex}.java:{n})" for n in range(size // 50))
-    for first in range(0, count, 30):
-        events = [
-            {"PipelineID": f"run-{n}", "Status": "Failed", "Log": f"Login {n} failed.{frames}"[:size]}
-            | {
-                0: {"Step": "End Workflow", "Process": "Workflow", "PipelineName": f"Workflow {n}"},
-                1: {"Step": "Send", "PipelineName": f"Mailer {n}"},
-            }.get(n % 10, {"Step": "End load", **history.table_name(n)})
-            for n in range(first, min(first + 30, count))
-        ]
-        http.post(f"{stack.url}/api/v1/load-status/batch", json={"events": events}).raise_for_status()
-    stack.sql("ANALYZE")
-    seconds, kilobytes = stack.run("shell", "--no-imports", "--command", _TIMED_SWEEP + _PEAK).stdout.split()
-    figures = {
-        "The first sweep's peak memory": (int(kilobytes) / 1000, "MB"),
-        "The first sweep": (float(seconds), "s"),
-        "A later sweep": (sweep(stack), "s"),
-    }
-    staff = log_in(stack)
-    for path in ("", "failures/", "alerts/incident/1/change/", "search/?q=login", "search/?q=nothing"):
-        read = partial(get, staff, f"{stack.url}/admin/{path}")
-        figures[f"/admin/{path}"] = median(milliseconds(read) for _ in range(5)), "ms"
-    stack.stop()
-    return figures
-
-
 def _detector(bench: Bench) -> None:
     seeds = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + max(round(SEEDS * bench.scale), 10))
     result = score(seeds)
@@ -120,7 +70,7 @@ def _detector(bench: Bench) -> None:
 
 
 def sweep(stack: Stack) -> float:
-    return float(stack.run("shell", "--no-imports", "--command", _TIMED_SWEEP).stdout)
+    return float(stack.run("shell", "--no-imports", "--command", TIMED_SWEEP).stdout)
 
 
 def _sweep_after_a_night(stack: Stack) -> float:
