@@ -61,6 +61,7 @@ def job_environment(monkeypatch, stack, client_key, tmp_path):
     monkeypatch.setenv("YRES_API_KEY", client_key)
     monkeypatch.setenv("YRES_SPOOL_DIR", str(tmp_path / "spool"))
     monkeypatch.setenv("YRES_TIMEOUT", "30")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(Path(yres_client.__file__).parents[1]))
     yield
     # A test's undelivered reports must not reach the server during a later one.

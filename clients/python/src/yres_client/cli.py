@@ -1,6 +1,7 @@
 """yres-run: makes a load of any command."""
 
 import argparse
+import io
 import logging
 import os
 import shlex
@@ -30,6 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     fill_closed_streams()
     parser = _parser()
     options = parser.parse_args(arguments)
+    # Python exits with 120 if stderr still holds text that it cannot write, as on a full disk. So hold none.
+    sys.stderr = io.TextIOWrapper(
+        io.FileIO(2, "w", closefd=False), errors="backslashreplace", write_through=True
+    )
     logging.basicConfig(format="yres-run: %(message)s")
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if options.flush is None and not (options.table and command):
