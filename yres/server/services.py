@@ -1,6 +1,7 @@
 """The three long-running parts of Yres. Each function runs one until it is told to stop."""
 
 import ctypes
+import fcntl
 import gc
 import os
 import platform
@@ -9,7 +10,8 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from celery.exceptions import SecurityWarning
 from django.conf import settings
@@ -50,6 +52,7 @@ def preload() -> None:
 def web(host: str, port: int) -> None:
     def load() -> Callable[..., Any]:
         die_with_parent()
+        _take_a_core(claims)
         become_service()
         # A report gives up the GIL dozens of times. Beside a thread that computes, such as an import's, it
         # would wait the default 5 ms to get it back each time.
@@ -58,6 +61,7 @@ def web(host: str, port: int) -> None:
         _skip_needless_upkeep()
         return Gateway(import_module("yres.wsgi").application)
 
+    claims = TemporaryFile()  # noqa: SIM115
     Server(
         "yres.wsgi:application",
         address=host,
@@ -74,6 +78,19 @@ def web(host: str, port: int) -> None:
         log_dictconfig=settings.LOGGING,
         log_level=LogLevels.error,
     ).serve(target_loader=load, wrap_loader=False)
+
+
+def _take_a_core(claims: IO[bytes]) -> None:
+    """With one web process for each core, keep each on its own: its threads take turns at the same data.
+
+    A process claims a core by locking that byte of a shared file, which frees the core when it dies.
+    """
+    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) == settings.WEB_WORKERS:
+        for core in cores:
+            with suppress(OSError):
+                fcntl.lockf(claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, core)
+                os.sched_setaffinity(0, {core})
+                return
 
 
 def _wake_threads_gently() -> None:
