@@ -11,18 +11,18 @@ import asyncio
 import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
-from django.db import connections
+from django.core.handlers.wsgi import WSGIRequest
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.http import FileResponse, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
 from yres.lib.api.bodies import unzipped_size
 from yres.lib.api.callers import Scope
 from yres.lib.api.errors import RETRY_AFTER_SECONDS, refuse
 from yres.server.lanes import Busy, Lane
-from yres.server.middleware import API_PREFIX, find_view
+from yres.server.middleware import API_PREFIX, Respond, find_view
 from yres.server.uploads import Receive, Refused, receive_body
 
 Send = Callable[[dict[str, Any]], Awaitable[None]]
@@ -38,14 +38,9 @@ _LINEAGE = f"{API_PREFIX}lineage"
 _PROBES = ("/healthz", "/readyz")
 
 
-class Reply(NamedTuple):
-    response: HttpResponseBase
-    headers: list[tuple[str, str]]
-
-
 class Gateway:
-    def __init__(self, django: WSGIHandler) -> None:
-        self.django = django
+    def __init__(self, respond: Respond) -> None:
+        self.respond = respond
         self.reports = Lane(self._ask_django, settings.WEB_THREADS, "reports")
         self.pages = Lane(self._ask_django, settings.WEB_THREADS, "pages")
         # These mostly compute. More threads would not make them faster, and would slow the reports down.
@@ -57,19 +52,18 @@ class Gateway:
         environ = _environ(scope)
         try:
             await receive_body(environ, receive)
-            reply = await self._wait_for_django(environ)
-            if isinstance(reply.response, StreamingHttpResponse):
-                await self._stream(reply, receive, send)
+            response = await self._wait_for_django(environ)
+            if isinstance(response, StreamingHttpResponse):
+                await self._stream(response, receive, send)
                 return
         except Refused as refusal:
             retry = {"Retry-After": str(RETRY_AFTER_SECONDS)} if refusal.status == 503 else {}
             response = refuse(str(refusal), refusal.status, {"Connection": "close", **retry})
-            reply = Reply(response, list(response.items()))
-        assert isinstance(reply.response, HttpResponse)
-        await send(_head(reply))
-        await send({"type": "http.response.body", "body": reply.response.content})
+        assert isinstance(response, HttpResponse)
+        await send(_head(response))
+        await send({"type": "http.response.body", "body": response.content})
 
-    def _lane(self, environ: dict[str, Any]) -> Lane[dict[str, Any], Reply]:
+    def _lane(self, environ: dict[str, Any]) -> Lane[dict[str, Any], HttpResponseBase]:
         path = environ["PATH_INFO"]
         if not (environ["REQUEST_METHOD"] == "POST" and _takes_reports(path)):
             return self.reports if path.startswith(_PROBES) else self.pages
@@ -77,27 +71,23 @@ class Gateway:
             return self.lineage
         return self.reports if unzipped_size(environ["wsgi.input"]) <= SMALL_BODY_BYTES else self.large_bodies
 
-    async def _wait_for_django(self, environ: dict[str, Any]) -> Reply:
+    async def _wait_for_django(self, environ: dict[str, Any]) -> HttpResponseBase:
         try:
             return await self._lane(environ).run(environ, QUEUE_SECONDS)
         except Busy:
             raise Refused("Yres is busy. Send this again.", 503) from None
 
-    def _ask_django(self, environ: dict[str, Any]) -> Reply:
-        headers: list[tuple[str, str]] = []
+    def _ask_django(self, environ: dict[str, Any]) -> HttpResponseBase:
+        """Of all that Django's signals tidy up around a request, only the connection needs it here."""
+        request = WSGIRequest(environ)
+        try:
+            return self.respond(request)
+        finally:
+            request.close()
+            connections[DEFAULT_DB_ALIAS].close_if_unusable_or_obsolete()
 
-        def keep_headers(status: str, given: list[tuple[str, str]], *exc_info: Any) -> Any:
-            headers.extend(given)
-
-        response = self.django(environ, keep_headers)
-        if not response.streaming:
-            response.close()
-        return Reply(response, headers)
-
-    async def _stream(self, reply: Reply, receive: Receive, send: Send) -> None:
+    async def _stream(self, response: StreamingHttpResponse, receive: Receive, send: Send) -> None:
         """Send a static file or an export. It gets a thread, since an export queries as it goes."""
-        response = reply.response
-        assert isinstance(response, StreamingHttpResponse)
         is_export = not isinstance(response, FileResponse)
         loop, thread = asyncio.get_running_loop(), ThreadPoolExecutor(1, "stream")
         hung_up = asyncio.create_task(_hang_up(receive))
@@ -105,7 +95,7 @@ class Gateway:
         try:
             if is_export and self.exports > MAX_EXPORTS:
                 raise Refused("Too many exports are running. Ask again shortly.", 503)
-            await send(_head(reply))
+            await send(_head(response))
             chunks = filter(None, response)
             while not hung_up.done() and (chunk := await loop.run_in_executor(thread, next, chunks, b"")):
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -154,6 +144,9 @@ def _environ(scope: dict[str, Any]) -> dict[str, Any]:
     return environ
 
 
-def _head(reply: Reply) -> dict[str, Any]:
-    headers = [(name.encode("latin-1"), value.strip().encode("latin-1")) for name, value in reply.headers]
-    return {"type": "http.response.start", "status": reply.response.status_code, "headers": headers}
+def _head(response: HttpResponseBase) -> dict[str, Any]:
+    cookies = [("Set-Cookie", cookie.OutputString()) for cookie in response.cookies.values()]
+    headers = [
+        (name.encode("latin-1"), value.encode("latin-1")) for name, value in [*response.items(), *cookies]
+    ]
+    return {"type": "http.response.start", "status": response.status_code, "headers": headers}

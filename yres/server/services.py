@@ -15,10 +15,6 @@ from typing import IO, Any
 
 from celery.exceptions import SecurityWarning
 from django.conf import settings
-from django.core.cache import close_caches
-from django.core.handlers.base import reset_urlconf
-from django.core.signals import request_finished, request_started
-from django.db import close_old_connections, reset_queries
 from granian.constants import HTTPModes, Interfaces, Loops
 from granian.log import LogLevels
 from granian.server import Server
@@ -58,8 +54,7 @@ def web(host: str, port: int) -> None:
         # would wait the default 5 ms to get it back each time.
         sys.setswitchinterval(0.0005)
         _wake_threads_gently()
-        _skip_needless_upkeep()
-        return Gateway(import_module("yres.wsgi").application)
+        return Gateway(import_module("yres.wsgi").application.get_response)
 
     claims = TemporaryFile()  # noqa: SIM115
     Server(
@@ -99,17 +94,6 @@ def _wake_threads_gently() -> None:
         # A sandbox may forbid it, which costs only a tenth of the speed.
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-
-
-def _skip_needless_upkeep() -> None:
-    """Django tidies up around every request. Most of that is of no use here."""
-    # Queries are recorded only with DEBUG, and no cache has a connection.
-    request_started.disconnect(reset_queries)
-    request_finished.disconnect(close_caches)
-    # Every request has the same URLs.
-    request_finished.disconnect(reset_urlconf)
-    # This also runs when a request ends, and a thread does nothing else in between.
-    request_started.disconnect(close_old_connections)
 
 
 def worker() -> None:

@@ -140,8 +140,8 @@ def test_a_stalled_body_gets_408(monkeypatch):
 
 
 def test_exports_that_nobody_reads_are_limited_and_take_no_thread_from_pages():
-    def django(environ, start_response):
-        return StreamingHttpResponse(repeat(b"row")) if environ["PATH_INFO"] == "/export" else HttpResponse()
+    def django(request):
+        return StreamingHttpResponse(repeat(b"row")) if request.path == "/export" else HttpResponse()
 
     async def export_too_much():
         application = gateway.Gateway(django)
@@ -180,8 +180,8 @@ QUICK = [
 def test_twenty_slow_requests_keep_no_report_waiting(monkeypatch, kind):
     may_finish = threading.Event()
 
-    def django(environ, start_response):
-        if (environ["REQUEST_METHOD"], environ["PATH_INFO"], environ["wsgi.input"].read()) == slow:
+    def django(request):
+        if (request.method, request.path, request.body) == slow:
             may_finish.wait(30)
         return HttpResponse()
 
