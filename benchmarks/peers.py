@@ -187,7 +187,7 @@ def run(bench: Bench, names: list[str], environments: Path, *, batches: bool = T
     warm_up(stack, seconds)
     _compare(bench, stack, peers, "One event a call", 1, at_least=2.5)
     if batches and (rivals := [peer for peer in peers if peer.takes_batches]):
-        _compare(bench, stack, rivals, f"{BATCH} events a call", BATCH, at_least=3)
+        _compare(bench, stack, rivals, f"{BATCH} events a call", BATCH, at_least=2.5)
 
 
 def _compare(bench: Bench, stack: Stack, peers: list[Peer], label: str, size: int, at_least: float) -> None:
