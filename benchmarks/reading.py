@@ -60,7 +60,7 @@ LISTS = """
     event-log?topic=access
     incidents
     incidents?state=open
-    incidents/1
+    incidents/{incident}
     checks
     checks?passed=false
     checks?table_id=40
@@ -123,9 +123,10 @@ QUERIES = """
 def run(bench: Bench) -> None:
     stack = bench.history()
     http, now = stack.http(stack.key("Production", "read")), datetime.now(UTC)
-    days = {"today": f"{now:%Y-%m-%dT%H:%M}Z", "yesterday": f"{now - timedelta(days=1):%Y-%m-%d}"}
+    (values,) = stack.sql("SELECT min(id) AS incident FROM alerts_incident")
+    values |= {"today": f"{now:%Y-%m-%dT%H:%M}Z", "yesterday": f"{now - timedelta(days=1):%Y-%m-%d}"}
     for path in LISTS.split():
-        read = partial(get, http, f"{stack.url}/api/v1/{path.format(**days)}")
+        read = partial(get, http, f"{stack.url}/api/v1/{path.format(**values)}")
         bench.figure(path, median_ms(read), "ms", at_most=limit_ms(bench))
     time_queries(bench, stack, QUERIES)
 

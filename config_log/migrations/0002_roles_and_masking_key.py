@@ -25,6 +25,7 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.RunPython(free_the_name_consumer, migrations.RunPython.noop),
+        migrations.RemoveIndex(model_name="processlog", name="processlog_trouble_by_time"),
         Together(
             [
                 migrations.CreateModel(
@@ -186,6 +187,14 @@ class Migration(migrations.Migration):
                         condition=models.Q(("error_number__isnull", False)),
                         fields=["error_number"],
                         name="processlog_error_number",
+                    ),
+                ),
+                migrations.AddIndex(
+                    model_name="processlog",
+                    index=models.Index(
+                        condition=models.Q(("return_code__gt", 0)),
+                        fields=["environment", "timestamp", "id", "return_code"],
+                        name="processlog_trouble_by_time",
                     ),
                 ),
             ]

@@ -65,7 +65,7 @@ class ProcessLog(InEnvironment):
             models.Index(fields=["environment", "timestamp", "id"], name="processlog_by_time"),
             models.Index(fields=["run_key", "timestamp"], name="processlog_of_process"),
             models.Index(
-                fields=["environment", "timestamp", "id"],
+                fields=["environment", "timestamp", "id", "return_code"],
                 condition=Q(return_code__gt=Level.INFORMATION),
                 name="processlog_trouble_by_time",
             ),

@@ -172,8 +172,11 @@ class LoadLog(InEnvironment):
             models.Index(fields=["table", "happened_at", "id"], name="load_of_table"),
             models.Index(fields=["workflow", "table"], include=["status"], name="load_of_workflow"),
             models.Index(fields=["table"], condition=_IS_OPEN, name="load_open"),
+            # With the kind in it, a filter on a rare one does not read the row of every failure.
             models.Index(
-                fields=["environment", "happened_at", "id"], condition=_HAS_FAILED, name="load_failed"
+                fields=["environment", "happened_at", "id", "failure_kind"],
+                condition=_HAS_FAILED,
+                name="load_failed",
             ),
             # A run's status is that of its worst load, however many have succeeded.
             # Asking for a run keeps the planner from reading all of it to find a table's open loads.

@@ -180,6 +180,7 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.RemoveIndex(model_name="loadlog", name="load_failed"),
         Together(
             [
                 migrations.RemoveConstraint(
@@ -851,6 +852,14 @@ class Migration(migrations.Migration):
                         condition=models.Q(("merges_into__isnull", False)),
                         fields=["merges_into"],
                         name="table_to_merge",
+                    ),
+                ),
+                migrations.AddIndex(
+                    model_name="loadlog",
+                    index=models.Index(
+                        condition=models.Q(("status", "FAILED")),
+                        fields=["environment", "happened_at", "id", "failure_kind"],
+                        name="load_failed",
                     ),
                 ),
                 migrations.AddIndex(

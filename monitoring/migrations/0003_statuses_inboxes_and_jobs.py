@@ -445,6 +445,10 @@ class Migration(migrations.Migration):
                 migrations.AddIndex(
                     model_name="ls_trans",
                     index=models.Index(
+                        "environment",
+                        "datetime",
+                        "id",
+                        django.db.models.functions.text.Upper("status"),
                         condition=models.Q(
                             django.db.models.lookups.In(
                                 django.db.models.functions.text.Upper("status"),
@@ -464,7 +468,6 @@ class Migration(migrations.Migration):
                                 ],
                             )
                         ),
-                        fields=["environment", "datetime", "id"],
                         name="step_failed",
                     ),
                 ),

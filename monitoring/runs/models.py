@@ -140,7 +140,9 @@ class LS_Trans(InEnvironment):
             models.Index(fields=["load"], name="step_of_load"),
             models.Index(fields=["environment", "datetime", "id"], name="step_by_time"),
             # Filters that few steps pass. Both are partial, so an ordinary step writes to neither.
-            models.Index(fields=["environment", "datetime", "id"], condition=_HAS_FAILED, name="step_failed"),
+            models.Index(
+                "environment", "datetime", "id", Upper("status"), condition=_HAS_FAILED, name="step_failed"
+            ),
             models.Index(
                 fields=["environment", "datetime", "id"],
                 condition=Q(metrics__isnull=False),
