@@ -14,10 +14,13 @@ from config_log.admin.pages import address
 from config_log.admin.viewer import environment_of
 from loadmanagement.models import UsedTable
 from loadmanagement.tables.admin import TableAdmin, WorkedOutFilter
+from monitoring.alerts.deadlines.policy import policies_of
+from monitoring.alerts.models import SourceExpectation
 from monitoring.lineage import health, products
 from monitoring.lineage.health import Health
 from monitoring.lineage.models import CheckResult, Product
 from monitoring.lineage.pages.formats import health_badge
+from yres.lib.input.names import fold
 from yres.lib.input.table_names import full_name
 from yres.lib.wording import NOTHING
 
@@ -32,12 +35,31 @@ class ProductHealthFilter(ChoiceFilter):
     conditions = {each.value: (each.label, Q(Exact(health.ProductHealth(), each.value))) for each in Health}
 
 
+class OwnerFilter(admin.SimpleListFilter):
+    """For tables. One with no owner of its own has its source's."""
+
+    title, parameter_name = "owner", "owned_by"
+    NOBODY = "-"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        own = environment_of(request).tables.values_list("owner").order_by()
+        inherited = SourceExpectation.objects.filter(environment=environment_of(request)).values_list("owner")
+        owners = {fold(owner): owner for (owner,) in own.union(inherited.order_by()) if owner}
+        return [*sorted(owners.items()), (self.NOBODY, "Nobody")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not (value := self.value()):
+            return queryset
+        policies = policies_of(environment_of(request).tables.all()).values()
+        return queryset.filter(pk__in=[p.id for p in policies if fold(p.owner or self.NOBODY) == fold(value)])
+
+
 admin.site.unregister(UsedTable)
 
 
 @admin.register(UsedTable)
 class TableWithHealthAdmin(TableAdmin):
-    """The registry is a layer below this one, and knows nothing of health."""
+    """The registry is a layer below this one, and knows nothing of health or of the sources' owners."""
 
     def get_list_display(self, request: HttpRequest) -> Any:
         name, *others = super().get_list_display(request)
@@ -45,7 +67,7 @@ class TableWithHealthAdmin(TableAdmin):
         return [name, "health_now", *(column for column in others if column != "load_type")]
 
     def get_list_filter(self, request: HttpRequest) -> Any:
-        return [TableHealthFilter, *super().get_list_filter(request)]
+        return [TableHealthFilter, *super().get_list_filter(request), OwnerFilter]
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)

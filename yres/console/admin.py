@@ -22,9 +22,8 @@ from config_log.admin.viewer import environment_of
 from config_log.models import ProcessLog
 from loadmanagement.loads.badges import load_badge
 from loadmanagement.models import DeletedLoad, LoadLog, PurgedLoad, Workflow
-from loadmanagement.tables.admin import TableAdmin
 from monitoring.models import LS_Pipeline, LS_Trans
-from yres.console.filters import KindFilter, LevelFilter, OwnerFilter, ToRunAgainFilter, WorkflowStatusFilter
+from yres.console.filters import KindFilter, LevelFilter, ToRunAgainFilter, WorkflowStatusFilter
 from yres.console.matching import (
     as_id,
     lines_matching,
@@ -48,10 +47,6 @@ Found = tuple[QuerySet[Any], bool]
 
 def _brief(text: str | None) -> str:
     return Truncator(headline(text)).chars(90) or NOTHING
-
-
-# The list of tables belongs to a layer that does not know the sources' owners.
-TableAdmin.list_filter = [*TableAdmin.list_filter, OwnerFilter]
 
 
 class ListWithoutLongErrors(ChangeList):

@@ -8,16 +8,12 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from config_log.admin.base import ChoiceFilter
-from config_log.admin.viewer import environment_of
 from config_log.models import Level
 from loadmanagement.loads.mending import unmended_in
 from loadmanagement.loads.statuses import FailureKind, Status
-from monitoring.alerts.deadlines.policy import policies_of
-from monitoring.alerts.models import SourceExpectation
 from yres.console.matching import (
     as_id,
 )
-from yres.lib.input.names import fold
 
 
 class KindFilter(ChoiceFilter):
@@ -48,25 +44,6 @@ class WorkflowStatusFilter(ChoiceFilter):
         "RUNNING": ("Running", Q(finished_at=None, status=Status.RUNNING)),
         "SUCCEEDED": ("Succeeded", Q(status=Status.SUCCEEDED)),
     }
-
-
-class OwnerFilter(admin.SimpleListFilter):
-    """For tables. One with no owner of its own has its source's."""
-
-    title, parameter_name = "owner", "owned_by"
-    NOBODY = "-"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        own = environment_of(request).tables.values_list("owner").order_by()
-        inherited = SourceExpectation.objects.filter(environment=environment_of(request)).values_list("owner")
-        owners = {fold(owner): owner for (owner,) in own.union(inherited.order_by()) if owner}
-        return [*sorted(owners.items()), (self.NOBODY, "Nobody")]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        if not (value := self.value()):
-            return queryset
-        policies = policies_of(environment_of(request).tables.all()).values()
-        return queryset.filter(pk__in=[p.id for p in policies if fold(p.owner or self.NOBODY) == fold(value)])
 
 
 class LevelFilter(ChoiceFilter):

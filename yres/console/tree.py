@@ -119,8 +119,8 @@ def unfold(
             if twig.is_drawn:
                 drawn.append(twig)
     tables = UsedTable.objects.filter(pk__in=among(pk for twig in drawn for pk in twig.healths))
-    columns = "pk", "table", "active", "latest_load__happened_at"
-    rows = {row[0]: row for row in tables.values_list(*columns)} if drawn else {}
+    columns = tables.values_list("pk", "table", "active", "latest_load__happened_at")
+    rows = {row[0]: row for row in columns} if drawn else {}
     for twig in drawn:
         leaves = [
             Leaf(*rows[pk], health, statuses.get(pk)) for pk, health in twig.healths.items() if pk in rows
