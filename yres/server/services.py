@@ -53,8 +53,6 @@ def web(host: str, port: int) -> None:
         # A report gives up the GIL dozens of times. Beside a thread that computes, such as an import's, it
         # would wait the default 5 ms to get it back each time.
         sys.setswitchinterval(0.0005)
-        # A page makes objects by the ten thousand. By default it would look for cycles after every 700.
-        gc.set_threshold(20_000)
         _wake_threads_gently()
         return Gateway(import_module("yres.wsgi").application.get_response)
 
