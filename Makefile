@@ -7,6 +7,9 @@ TOOLS := $(patsubst tests/system/tools/%/requirements.txt,.tools/%/.installed,$(
 .PHONY: run test lint pytest test-faults test-sqlserver test-tools test-stories bench bench-peers pins postgres
 .DELETE_ON_ERROR:
 
+# Container images often set this. The tests start hundreds of processes, and each would compile Yres anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 # ARGS goes to the program that a target runs: make run ARGS="--demo --port 8001"
 run: postgres
 	@exec $(BIN)/yres up $(ARGS)
