@@ -16,6 +16,8 @@ from django.core.management import CommandError
 from django.db import InternalError, ProgrammingError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from yres.lib.db.connections import query
+
 READERS_SCHEMAS = ("monitoring", "loadmanagement", "config", "log")
 # `internal` holds the parts that views share with each other and with the ORM.
 SCHEMAS = (*READERS_SCHEMAS, "internal")
@@ -92,7 +94,7 @@ def after_migrating(**signal: Any) -> None:
 
 def installed() -> list[Installed]:
     """Our views and functions in the database, the newest first."""
-    return [Installed._make(row) for row in _execute(_OURS, [_MARK])]
+    return [Installed._make(row) for row in query(_OURS, [_MARK])]
 
 
 def is_for_readers(item: Installed) -> bool:
@@ -115,19 +117,19 @@ def _definitions(scripts: list[str]) -> list[tuple[str, str]]:
 @transaction.atomic
 def _apply(scripts: list[str], mark: str) -> None:
     for schema in SCHEMAS:
-        _execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
+        query(f"CREATE SCHEMA IF NOT EXISTS {schema}")
     before = installed()
     _hollow_out(before)
     # Functions first, since one may return a view's rows. What a user has built on stays, and is replaced.
     for item in sorted(before, key=lambda item: item.kind):
         with suppress(InternalError), transaction.atomic():
-            _execute(f"DROP {item.kind} {item.name}")
+            query(f"DROP {item.kind} {item.name}")
     built_on = [item.name for item in installed()]
     for script in scripts:
         defined = {name.lower() for _, name in _definitions([script])}
         kept = ", ".join(name for name in built_on if name.partition("(")[0] in defined)
         try:
-            _execute(script)
+            query(script)
         except ProgrammingError as error:
             if not kept:
                 raise
@@ -136,7 +138,7 @@ def _apply(scripts: list[str], mark: str) -> None:
                 "Drop yours, run `yres migrate`, and create them again."
             ) from error
         for kind, name in _definitions([script]):
-            _execute(f"COMMENT ON {kind} {name} IS %s", [mark])
+            query(f"COMMENT ON {kind} {name} IS %s", [mark])
     _keep_grants(before)
 
 
@@ -145,22 +147,16 @@ def _keep_grants(before: list[Installed]) -> None:
     for item in before:
         if item.name in after:
             for grant in set(item.grants).difference(after[item.name].grants):
-                _execute(grant)
+                query(grant)
 
 
 def _hollow_out(objects: list[Installed]) -> None:
     views = [item for item in objects if item.relation]
     if views:
-        _execute(_REFUSAL)
+        query(_REFUSAL)
     for view in views:
-        [(columns,)] = _execute(_NULL_COLUMNS, [view.relation])
+        [(columns,)] = query(_NULL_COLUMNS, [view.relation])
         # Materialized, or the planner would answer a filter on these nulls without calling the function.
         hollow = f"WITH hollow AS MATERIALIZED (SELECT {columns} WHERE internal.upgrading()) TABLE hollow"
-        _execute(f"CREATE OR REPLACE VIEW {view.name} AS {hollow}")
-        _execute(f"COMMENT ON VIEW {view.name} IS %s", [HOLLOW])
-
-
-def _execute(statement: str, parameters: list[Any] | None = None) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(statement, parameters)
-        return cursor.fetchall() if cursor.description else []
+        query(f"CREATE OR REPLACE VIEW {view.name} AS {hollow}")
+        query(f"COMMENT ON VIEW {view.name} IS %s", [HOLLOW])
